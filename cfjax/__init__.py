@@ -1,0 +1,1 @@
+"""Graph collaborative filtering in JAX."""

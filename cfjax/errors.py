@@ -1,0 +1,9 @@
+"""The errors that cfjax raises on purpose."""
+
+
+class InputError(ValueError):
+    """The data, a setting or a request cannot be used; the message names the cause."""
+
+
+class DivergenceError(InputError):
+    """Training blew up under the given settings, so there is no model to return."""
