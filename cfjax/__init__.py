@@ -1,1 +1,10 @@
-"""Graph collaborative filtering in JAX."""
+"""Graph collaborative filtering in JAX.
+
+The names in `__init__.pyi` load on first use, so `cfjax --help` and reading never wait for JAX.
+"""
+
+import lazy_loader
+
+__version__ = "0.1.0"
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,3 @@
+from cfjax.cli import main
+
+main()

@@ -1,0 +1,36 @@
+"""How the command and the launchers talk: notices on standard error, and no traceback."""
+
+import contextlib
+import logging
+import os
+import sys
+from collections.abc import Iterator
+
+from absl import flags
+
+from cfjax.errors import InputError
+
+
+@contextlib.contextmanager
+def reporting(program: str) -> Iterator[None]:
+    """Shows notices, and ends with one message and exit status 2 on bad input."""
+    logger, handler = logging.getLogger("cfjax"), logging.StreamHandler(sys.stderr)
+    level, propagate = logger.level, logger.propagate
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (InputError, flags.Error, OSError) as error:
+        print(f"{program}: {error}", file=sys.stderr)
+        raise SystemExit(2) from None
+    except KeyboardInterrupt:
+        print(f"{program}: interrupted.", file=sys.stderr)
+        raise SystemExit(130) from None
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+        logger.propagate = propagate

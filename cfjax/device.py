@@ -1,0 +1,41 @@
+"""Chooses between an operation's CPU kernel and its portable form in plain JAX."""
+
+import importlib
+import os
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental.buffer_callback import buffer_callback
+
+# Accelerators multiply float32 in reduced precision by default, which would reorder close scores.
+EXACT = jax.lax.Precision.HIGHEST
+
+
+def native_kernels() -> bool:
+    """False under `CFJAX_KERNELS=portable`, which runs the accelerators' code on the CPU too."""
+    return os.environ.get("CFJAX_KERNELS") != "portable"
+
+
+def by_device(*args: Any, native: Callable[..., Any], portable: Callable[..., Any]) -> Any:
+    """`native(*args)` when compiled for a CPU, and `portable(*args)` for any other device."""
+    leaves = [leaf for leaf in jax.tree.leaves(args) if hasattr(leaf, "dtype")]
+    if not native_kernels() or any(leaf.size == 0 or _is_half(leaf.dtype) for leaf in leaves):
+        return portable(*args)
+    return jax.lax.platform_dependent(*args, cpu=native, default=portable)
+
+
+def _is_half(dtype: Any) -> bool:
+    return jax.dtypes.issubdtype(dtype, np.floating) and dtype.itemsize < 4
+
+
+def native_call(name: str, outputs: Any) -> Callable[..., Any]:
+    """The kernel `module.function` of `cfjax.native` as a JAX function, on XLA's own buffers."""
+    module, function = name.split(".")
+
+    def call(_: Any, results: Any, *args: Any) -> None:
+        kernel = getattr(importlib.import_module(f"cfjax.native.{module}"), function)
+        kernel(jax.tree.map(np.asarray, results), *map(np.asarray, args))
+
+    return buffer_callback(call, outputs, vmap_method="sequential")

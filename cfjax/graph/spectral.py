@@ -1,0 +1,130 @@
+"""The item-item operator P = NᵀN, and the leading singular vectors of N."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jax import Array
+
+from cfjax import filters
+from cfjax.device import EXACT
+from cfjax.graph.matrix import SparseMatrix
+from cfjax.progress import progress_bar
+from cfjax.randomness import uniform_table
+
+_MOST_ROUNDS = 24
+_NEGLIGIBLE = 1e-6  # an eigenvalue this far below the largest is float32 rounding
+
+
+class Gram(struct.PyTreeNode):
+    """NᵀN, applied as two sparse products and never formed."""
+
+    matrix: SparseMatrix
+
+    def multiply_add(self, factor: Any, x: Array, addends: Sequence[tuple[Any, Array]]) -> Array:
+        return self.matrix.T.multiply_add(factor, self.matrix @ x, addends)
+
+    def __matmul__(self, x: Array) -> Array:
+        return self.multiply_add(1, x, ())
+
+
+class Singular(NamedTuple):
+    """Singular values, largest first, and right singular vectors [columns, rank]."""
+
+    values: np.ndarray
+    vectors: Array
+
+
+@jax.jit
+def _moments(matrix: SparseMatrix, block: Array) -> tuple[Array, Array]:
+    image = matrix @ block
+    return tuple(jnp.matmul(x.T, x, precision=EXACT) for x in (block, image))  # type: ignore
+
+
+@jax.jit
+def _rotate(block: Array, rotation: Array) -> Array:
+    return jnp.matmul(block, rotation, precision=EXACT)
+
+
+@jax.jit
+def _residuals(gram: Gram, block: Array, eigenvalues: Array) -> Array:
+    return jnp.linalg.norm(gram @ block - block * eigenvalues, axis=0)
+
+
+def _ritz(matrix: SparseMatrix, block: Array) -> tuple[np.ndarray, Array]:
+    """The best orthonormal eigenvector estimates in a block's span; zeros past its rank."""
+    overlap, energy = (np.asarray(moment, np.float64) for moment in _moments(matrix, block))
+    scale = 1 / np.sqrt(np.maximum(np.diag(overlap), 1e-300))
+    spread, axes = np.linalg.eigh(overlap * scale * scale[:, None])
+    kept = spread > _NEGLIGIBLE * spread[-1]
+    whiten = scale[:, None] * axes[:, kept] / np.sqrt(spread[kept])
+    eigenvalues, axes = np.linalg.eigh(whiten.T @ energy @ whiten)
+    padding = (0, len(overlap) - len(eigenvalues))
+    rotation = np.pad((whiten @ axes)[:, ::-1], ((0, 0), padding))
+    return np.pad(eigenvalues[::-1], padding), _rotate(block, rotation.astype(block.dtype))
+
+
+def _sharpener(eigenvalues: np.ndarray) -> filters.Filter:
+    """A Chebyshev polynomial that is small below the block's spectrum and large within it.
+
+    Its degree is as high as float32 allows: the largest eigenvalue must not drown the smallest.
+    """
+    floor = max(eigenvalues[-1], 1e-3 * eigenvalues[0])
+    growth = np.arccosh(max(2 * eigenvalues[0] / floor - 1, 1.001))
+    degree = 4 if growth < np.log(1e6) / 4 else 2 if growth < np.log(1e6) / 2 else 1
+    return filters.Filter(
+        filters.chebyshev_basis(degree).of(2 / floor, -1.0), np.eye(degree + 1)[-1]
+    )
+
+
+def truncated_svd(
+    matrix: SparseMatrix,
+    rank: int,
+    *,
+    seed: int = 0,
+    tolerance: float = 3e-3,
+    progress: bool = False,
+) -> Singular:
+    """The leading singular values and right vectors, by Chebyshev-filtered subspace iteration.
+
+    The rank is clamped to the matrix's. It stops when the residuals ‖Pv − λv‖ / λ of the vectors
+    have a root mean square under `tolerance`. Only matrices of the rank's size visit the host.
+    """
+    flipped = matrix.shape[0] < matrix.shape[1]  # iterate on the shorter side
+    gram = Gram(matrix.T if flipped else matrix)
+    side = gram.matrix.shape[1]
+    rank = min(rank, side)
+    width = min(-(-(rank + max(rank // 4, 32)) // 64) * 64, side)
+    block = _start(gram, seed, width)
+    with progress_bar("Singular vectors", None, "rounds", shown=progress) as bar:
+        for _ in range(_MOST_ROUNDS):
+            eigenvalues, block = _ritz(gram.matrix, block)
+            live = np.flatnonzero(eigenvalues[:rank] > _NEGLIGIBLE * eigenvalues[0])
+            errors = np.asarray(_residuals(gram, block, eigenvalues.astype(block.dtype)))[live]
+            if width == side or np.sum((errors / eigenvalues[live]) ** 2) <= tolerance**2 * len(
+                live
+            ):
+                break
+            block = _sharpener(eigenvalues)(gram, block)
+            bar.update()
+        else:
+            eigenvalues, block = _ritz(gram.matrix, block)
+    values = np.sqrt(eigenvalues[: len(live)])
+    return Singular(values, _right_vectors(matrix, block, values.astype(block.dtype), flipped))
+
+
+@jax.jit(static_argnums=2)
+def _start(gram: Gram, seed: int, width: int) -> Array:
+    side, dtype = gram.matrix.shape[1], gram.matrix.by_row.values.dtype
+    if width == side:
+        return jnp.eye(side, dtype=dtype)
+    return gram @ (uniform_table(jax.random.key(seed), side, width) - 0.5).astype(dtype)
+
+
+@jax.jit(static_argnums=3)
+def _right_vectors(matrix: SparseMatrix, block: Array, values: Array, flipped: bool) -> Array:
+    block = block[:, : len(values)]
+    return matrix.T @ block / values if flipped else block

@@ -1,0 +1,141 @@
+"""The loss of users against shared negatives, with its gradient, in one pass through the cache.
+
+The scores of a tile are multiplied out, turned into slopes and multiplied back while they are
+still in the first-level cache. XLA makes a trip to memory for each of those stages.
+"""
+
+import numpy as np
+from llvmlite import binding
+from numpy import float32, ndarray
+
+from cfjax.native import simd
+from cfjax.native.threads import kernel, run, share, summing_kernel
+
+_LANES = 32 if binding.get_host_cpu_features().get("avx512f") else 16  # two registers
+_ROWS, _COLUMNS = 32, 128  # a tile of scores
+
+
+def _interpolant(function: np.ufunc, degree: int, low: float, high: float) -> tuple[float32, ...]:
+    series = np.polynomial.Chebyshev.interpolate(function, degree, (low, high))
+    return tuple(series.convert(kind=np.polynomial.Polynomial).coef[::-1].astype(float32))
+
+
+# The C library's exp and log1p would stop the loop from vectorising. These match them in float32.
+_EXP2 = _interpolant(np.exp2, 5, -1, 0)
+_LOG1P_OVER_X = _interpolant(lambda x: np.log1p(x) / x, 7, 0, 1)  # type: ignore[arg-type]
+
+
+@kernel
+def _multiply_add(
+    out: ndarray, out_at: int, a: ndarray, row_step: int, inner_step: int, b: ndarray, b_at: int,
+    rows: int, inner: int, columns: int,
+) -> None:  # fmt: skip
+    """out += a b on a tile; `a` is read through two steps, so it can be transposed."""
+    flat, out_width, b_width = a.reshape(-1), out.shape[1], b.shape[1]
+    for left in range(0, columns, _LANES):
+        for top in range(0, rows, 4):
+            at = out_at + top * out_width + left
+            t0, t1 = simd.load(out, at, _LANES), simd.load(out, at + out_width, _LANES)
+            t2 = simd.load(out, at + 2 * out_width, _LANES)
+            t3 = simd.load(out, at + 3 * out_width, _LANES)
+            for k in range(inner):
+                vector = simd.load(b, b_at + k * b_width + left, _LANES)
+                cell = top * row_step + k * inner_step
+                t0 = simd.add_scaled(t0, flat[np.uint64(cell)], vector)
+                t1 = simd.add_scaled(t1, flat[np.uint64(cell + row_step)], vector)
+                t2 = simd.add_scaled(t2, flat[np.uint64(cell + 2 * row_step)], vector)
+                t3 = simd.add_scaled(t3, flat[np.uint64(cell + 3 * row_step)], vector)
+            simd.store(out, at, t0)
+            simd.store(out, at + out_width, t1)
+            simd.store(out, at + 2 * out_width, t2)
+            simd.store(out, at + 3 * out_width, t3)
+
+
+@summing_kernel
+def _softplus_row(
+    scores: ndarray, margin: float32, first: float32, firsts: ndarray, second: float32,
+    seconds: ndarray, skip: ndarray,
+) -> tuple[float32, float32]:  # fmt: skip
+    """Replaces scores by the slopes of their weighted terms; returns the sum of each."""
+    loss, slopes, one = float32(0), float32(0), float32(1)
+    for column in range(len(skip)):
+        x = scores[column] - margin
+        power = min(abs(x), float32(60)) * float32(1.4426950408889634)
+        whole = np.int32(power)
+        fraction, small = float32(whole) - power, float32(0)
+        for coefficient in _EXP2:
+            small = small * fraction + coefficient
+        small *= np.int32((127 - whole) << 23).view(float32)  # now exp(-|x|)
+        ratio = float32(0)
+        for coefficient in _LOG1P_OVER_X:
+            ratio = ratio * small + coefficient
+        weight = (first * firsts[column] + second * seconds[column]) * float32(skip[column] == 0)
+        slope = weight * (one if x > 0 else small) / (one + small)
+        loss += weight * (max(x, float32(0)) + ratio * small)
+        slopes += slope
+        scores[column] = slope
+    return loss, slopes
+
+
+@kernel
+def _copy_row(to: ndarray, to_row: int, source: ndarray, row: int, width: int) -> None:
+    for column in range(width):
+        to[np.uint64(to_row), column] = source[np.uint64(row), column]
+
+
+@kernel
+def _groups(
+    part: int, parts: int, losses: ndarray, slopes: ndarray, gradients: ndarray, table: ndarray,
+    users: ndarray, negatives: ndarray, margins: ndarray, user_weights: ndarray,
+    item_weights: ndarray, skip: ndarray,
+) -> None:  # fmt: skip
+    (groups, size), count, width = users.shape, negatives.shape[1], table.shape[1]
+    wide, tall = -(-width // _LANES) * _LANES, -(-count // _LANES) * _LANES
+    items, item_gradients = np.zeros((tall, wide), float32), np.zeros((tall, wide), float32)
+    queries, query_gradients = np.zeros((_ROWS, wide), float32), np.zeros((_ROWS, wide), float32)
+    # The extra columns keep successive rows out of the same cache sets.
+    transposed = np.zeros((wide, tall + 16), float32)
+    scores = np.zeros((_ROWS, _COLUMNS + 16), float32)
+    step, last = scores.shape[1], item_weights.shape[1] - 1
+    for group in range(*share(part, parts, groups)):
+        item_gradients[:] = 0
+        losses[group], slopes[group] = 0, 0
+        for slot in range(count):
+            _copy_row(items, slot, table, negatives[group, slot], width)
+            for column in range(width):
+                transposed[column, slot] = items[slot, column]
+        for top in range(0, size, _ROWS):
+            rows = min(_ROWS, size - top)
+            queries[rows:] = 0
+            query_gradients[:] = 0
+            for row in range(rows):
+                _copy_row(queries, row, table, users[group, top + row], width)
+            for left in range(0, count, _COLUMNS):
+                span, stop = min(_COLUMNS, tall - left), min(left + _COLUMNS, count)
+                scores[:] = 0
+                _multiply_add(scores, 0, queries, wide, 1, transposed, left, _ROWS, width, span)
+                for row in range(top, top + rows):
+                    simd.prefetch(table, users[group, min(row + _ROWS, size - 1)] * width, 64)
+                    loss, slope = _softplus_row(
+                        scores[row - top], margins[group, row],
+                        user_weights[group, row, 0], item_weights[group, 0, left:stop],
+                        user_weights[group, row, last] * float32(last),
+                        item_weights[group, last, left:stop], skip[group, row, left:stop],
+                    )  # fmt: skip
+                    losses[group, row] += loss
+                    slopes[group, row] += slope
+                at = left * wide
+                _multiply_add(query_gradients, 0, scores, step, 1, items, at, _ROWS, span, wide)
+                _multiply_add(item_gradients, at, scores, 1, step, queries, 0, span, rows, wide)
+            for row in range(rows):
+                _copy_row(gradients, group * size + top + row, query_gradients, row, width)
+        for slot in range(count):
+            _copy_row(gradients, groups * size + group * count + slot, item_gradients, slot, width)
+
+
+def shared_softplus(
+    outputs: tuple[ndarray, ndarray, ndarray], table: ndarray, *batch: ndarray
+) -> None:
+    """Fills each user's loss, its slope in the scores, and the gradient of every gathered row."""
+    *arrays, skip = batch
+    run(_groups, *outputs, table, *arrays, skip.view(np.uint8), work=skip.size * table.shape[1])
