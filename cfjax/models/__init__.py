@@ -1,0 +1,49 @@
+"""One short file a paper, over a few base classes that a new model subclasses."""
+
+from cfjax.errors import InputError
+from cfjax.models.base import DirectModel, Model, TrainedModel
+from cfjax.models.bspm import BSPM
+from cfjax.models.chebycf import ChebyCF
+from cfjax.models.filter_model import FilterModel
+from cfjax.models.gfcf import GFCF
+from cfjax.models.graph_model import GraphModel
+from cfjax.models.history_model import HistoryModel, Recipe
+from cfjax.models.jgcf import JGCF
+from cfjax.models.lightgcn import LightGCN
+from cfjax.models.popular import Popular
+from cfjax.models.ultragcn import UltraGCN
+from cfjax.models.xsimgcl import XSimGCL
+
+MODELS: dict[str, type[Model]] = {
+    model.__name__.lower(): model
+    for model in (LightGCN, JGCF, UltraGCN, XSimGCL, GFCF, BSPM, ChebyCF, Popular)
+}
+
+
+def model_class(name: str) -> type[Model]:
+    """The built-in model of a name, in any letter case and with or without hyphens."""
+    try:
+        return MODELS[name.lower().replace("-", "")]
+    except KeyError:
+        raise InputError(f"There is no model {name!r}. Choose from {', '.join(MODELS)}.") from None
+
+
+__all__ = [
+    "BSPM",
+    "GFCF",
+    "JGCF",
+    "MODELS",
+    "ChebyCF",
+    "DirectModel",
+    "FilterModel",
+    "GraphModel",
+    "HistoryModel",
+    "LightGCN",
+    "Model",
+    "Popular",
+    "Recipe",
+    "TrainedModel",
+    "UltraGCN",
+    "XSimGCL",
+    "model_class",
+]

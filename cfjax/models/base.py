@@ -1,0 +1,135 @@
+"""The two kinds of model: computed from the data directly, or trained by gradient descent."""
+
+import math
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import optax
+import scipy.sparse as sp
+from jax import Array
+
+from cfjax.errors import InputError
+from cfjax.ranking import Scorer
+from cfjax.scorers import Embeddings
+from cfjax.settings import Settings, setting
+
+Params = dict[str, Any]
+
+# The papers' schedule: Adam as it comes, and one negative of its own for each pair.
+PLAIN_ADAM: dict[str, Any] = {
+    "learning_rate": 1e-3,
+    "final_rate": 1.0,
+    "beta2": 0.999,
+    "group_size": 1,
+    "negatives": 1,
+    "validations": 100,
+    "patience": 10,
+}
+
+
+class Model(Settings):
+    """A recipe. It holds settings only; fitting it gives a scorer."""
+
+    _PAPER: ClassVar[dict[str, Any]] = {}
+
+    @classmethod
+    def paper(cls, **changes: Any) -> Self:
+        """The published recipe (for Gowalla, where it varies with the data)."""
+        return cls(**cls._PAPER | changes)
+
+    def resolved(self, matrix: sp.csr_array) -> Self:
+        """These settings, with those that follow the size of the data filled in."""
+        return self
+
+    def memory(self, matrix: sp.csr_array) -> int:
+        """About how many bytes a resolved model needs to fit and to score a block."""
+        return 60 * matrix.nnz + 4 * 64 * 4 * sum(matrix.shape)
+
+
+class DirectModel(Model):
+    """A model that needs no training."""
+
+    def scorer(self, matrix: sp.csr_array, seed: int = 0, progress: bool = False) -> Scorer:
+        raise NotImplementedError
+
+
+class TrainedModel(Model):
+    """A table of users and then items, with a loss. `cfjax.training` does the rest."""
+
+    dim: int = setting(64, "Columns of the embedding table.", at_least=1)
+    init: str = setting("normal", "How the table starts.", choices=("normal", "xavier"))
+    init_std: float = setting(0.1, "Standard deviation of the normal start.", above=0)
+    learning_rate: float = setting(0.1, "Adam's learning rate at its peak.", above=0)
+    final_rate: float = setting(
+        0.02, "The share of the rate left after cosine decay; 1 keeps it.", at_least=0, at_most=1
+    )
+    beta1: float = setting(0.9, "Adam's decay of the mean gradient.", at_least=0, below=1)
+    beta2: float = setting(0.95, "Adam's decay of the squared gradient.", at_least=0, below=1)
+    steps: int = setting(600, "Updates, unless epochs is set.", at_least=1)
+    epochs: float | None = setting(
+        None, "Length of training, in draws of as many pairs as there are edges.", above=0
+    )
+    batch_size: int | None = setting(
+        None, "Pairs in an update; by default about a twelfth of the edges.", at_least=1
+    )
+    group_size: int = setting(512, "Rows that share negatives; 1 shares none.", at_least=1)
+    negatives: int = setting(128, "Negatives drawn for each group.", at_least=1)
+    replacement: bool = setting(False, "Draw independently, instead of in shuffled passes.")
+    validations: int = setting(20, "Checks of the validation data in a full run.", at_least=1)
+    patience: int = setting(5, "Checks without a new best before stopping early.", at_least=1)
+
+    def replace(self, **changes: Any) -> Self:
+        # Asking for a number of steps overrides a recipe's epochs.
+        return super().replace(**({"epochs": None} if "steps" in changes else {}) | changes)
+
+    @classmethod
+    def paper(cls, **changes: Any) -> Self:
+        return super().paper().replace(**changes)
+
+    def resolved(self, matrix: sp.csr_array) -> Self:
+        batch = self.batch_size or 1 << min(max(round(math.log2(matrix.nnz / 12)), 9), 20)
+        group = min(self.group_size, batch)
+        if batch % group:
+            if self.batch_size and group != type(self).group_size:
+                raise InputError(f"batch_size {batch} is not a multiple of group_size {group}.")
+            group = max(size for size in range(1, group + 1) if batch % size == 0)
+        steps = math.ceil(self.epochs * -(-matrix.nnz // batch)) if self.epochs else self.steps
+        return self.replace(batch_size=batch, group_size=group, steps=steps, epochs=self.epochs)
+
+    def memory(self, matrix: sp.csr_array) -> int:
+        # The table, Adam's two moments, and about seven more for layers and their gradients.
+        tables = 10 * sum(matrix.shape) * self.dim
+        batch = (self.batch_size or 0) * (2 * self.dim + self.negatives)
+        return super().memory(matrix) + 4 * (tables + batch)
+
+    def optimizer(self) -> optax.GradientTransformation:
+        rate = optax.cosine_decay_schedule(self.learning_rate, self.steps, self.final_rate)
+        return optax.adam(rate, b1=self.beta1, b2=self.beta2)
+
+    def init_params(self, seed: int, problem: Any) -> Params:
+        """The parameters at step 0. The table comes from NumPy, so it is the same on any device."""
+        random, sampler = np.random.default_rng(seed), problem.sampler
+        parts = []
+        for rows in (sampler.num_users, sampler.num_items):
+            if self.init == "xavier":
+                bound = math.sqrt(6 / (rows + self.dim))
+                parts.append((2 * random.random((rows, self.dim), np.float32) - 1) * bound)
+            else:
+                parts.append(random.standard_normal((rows, self.dim), np.float32) * self.init_std)
+        return {"table": np.concatenate(parts)}
+
+    def problem(self, matrix: sp.csr_array) -> Any:
+        """The arrays that training reads, as a pytree with a `sampler`."""
+        raise NotImplementedError
+
+    def loss(self, params: Params, problem: Any, key: Array, step: Array) -> Array:
+        """The loss of one step's batch. `key` is the run's, the same at every step."""
+        raise NotImplementedError
+
+    def embed(self, params: Params, problem: Any) -> Array:
+        """The final vectors of users and then items."""
+        return params["table"]
+
+    def embeddings(self, params: Params, problem: Any) -> Embeddings:
+        table, users = self.embed(params, problem), problem.sampler.num_users
+        return Embeddings(table[:users], table[users:])

@@ -1,0 +1,33 @@
+"""ChebyCF (Kim et al., 2025)."""
+
+import numpy as np
+
+from cfjax import filters
+from cfjax.models.history_model import HistoryModel, Recipe
+from cfjax.settings import setting
+
+
+class ChebyCF(HistoryModel):
+    """A Chebyshev series in I − 2P for a plateau-shaped response, plus an ideal low-pass filter."""
+
+    order: int = setting(8, "K, the order of the series.", at_least=1)
+    flatness: float = setting(1.5, "φ; a larger one flattens the middle of the response.", above=0)
+    beta: float = setting(0.4, "β; a larger one favours popular items.")
+
+    rank: int = 512
+    alpha: float = 0.2
+
+    def coefficients(self) -> np.ndarray:
+        """The released code's c_k: it samples at Chebyshev's extrema but sums over his roots."""
+        order = self.order
+        j = np.arange(order + 1)
+        z = np.cos(np.pi * (order - j) / order).round(3)
+        y = (0.5 - 0.5 * np.sign(z) * abs(z) ** self.flatness).round(3)
+        weights = 2 / (order + 1) * np.cos(np.outer(j, np.pi * (order + 0.5 - j) / (order + 1))) @ y
+        weights[0] /= 2
+        return weights
+
+    def recipe(self) -> Recipe:
+        weights = np.polynomial.chebyshev.chebtrim(self.coefficients(), 1e-12)
+        basis = filters.chebyshev_basis(len(weights) - 1).of(-2.0, 1.0)
+        return Recipe(filters.weighted(basis, weights), beta=self.beta, gamma=self.beta)

@@ -1,0 +1,153 @@
+"""Models that pass a learned table through the graph, and train it with a ranking loss."""
+
+import jax
+import jax.numpy as jnp
+import scipy.sparse as sp
+from flax import linen as nn
+from flax import struct
+from jax import Array
+
+from cfjax import losses, objectives
+from cfjax.errors import InputError
+from cfjax.graph import Graph, take_rows
+from cfjax.models.base import Params, TrainedModel
+from cfjax.sampling import Batch, Sampler
+from cfjax.settings import setting
+
+_LOSSES = {"bpr": losses.bpr, "bce": losses.bce, "softmax": losses.softmax}
+
+
+class GraphProblem(struct.PyTreeNode):
+    graph: Graph
+    sampler: Sampler
+
+
+class GraphModel(TrainedModel):
+    """Subclass this and return any Flax module from `encoder`."""
+
+    p: float = setting(0.5, "A message weighs its receiver's degree to the power -p.")
+    q: float = setting(0.5, "A message weighs its sender's degree to the power -q.")
+    self_loops: bool = setting(False, "Join each node to itself before normalising.")
+    edge_dropout: float = setting(0.0, "Share of edges dropped in each step.", at_least=0, below=1)
+    sample_by: str = setting("user", "What is drawn uniformly.", choices=("user", "edge"))
+    objective: str | losses.Loss = setting(
+        "bpr",
+        "The ranking loss. The two softmaxes train on cosines; in_batch takes a pair's negatives "
+        "from its group's positives.",
+        choices=(*_LOSSES, "in_batch"),
+        or_function=True,
+    )
+    temperature: float = setting(0.15, "τ of the softmax losses and the contrast.", above=0)
+    kappa: float = setting(1.0, "BSL's κ: the weight of in_batch's log-sum-exp.", above=0)
+    l2: float = setting(1e-4, "λ, the weight of the penalty on a batch's rows.", at_least=0)
+    l2_on: str = setting(
+        "table",
+        "What is penalised: squared rows of the table or of every layer, or the norm of the "
+        "output rows.",
+        choices=("table", "layers", "output"),
+    )
+    contrast: float = setting(
+        0.0, "Weight of XSimGCL's contrast between the output and layer 1.", at_least=0
+    )
+    contrast_size: int = setting(2048, "Pairs whose rows enter the contrast.", at_least=2)
+
+    def encoder(self) -> nn.Module:
+        """A module that maps (graph, table) to the final vectors.
+
+        In training it has the random streams "noise" and "dropout". For `contrast` and
+        `l2_on="layers"`, it sows each layer, from the table on, as ("intermediates", "layers").
+        """
+        raise NotImplementedError
+
+    def problem(self, matrix: sp.csr_array) -> GraphProblem:
+        graph = Graph.from_interactions(matrix, p=self.p, q=self.q, self_loops=self.self_loops)
+        cohort_size = self.group_size if self._shares_negatives else 0
+        return GraphProblem(graph, Sampler.from_matrix(matrix, self.sample_by, cohort_size))
+
+    @property
+    def _shares_negatives(self) -> bool:
+        return self.group_size > 1 and self.objective != "in_batch"
+
+    def init_params(self, seed: int, problem: GraphProblem) -> Params:
+        params = super().init_params(seed, problem)
+        variables = jax.jit(self.encoder().init)(
+            jax.random.key(seed), problem.graph, params["table"]
+        )
+        return params | {"encoder": variables.get("params", {})}
+
+    def embed(self, params: Params, problem: GraphProblem) -> Array:
+        return self.encoder().apply({"params": params["encoder"]}, problem.graph, params["table"])
+
+    def loss(self, params: Params, problem: GraphProblem, key: Array, step: Array) -> Array:
+        assert self.batch_size, "the model is not resolved"
+        batch_key, pair_key, step_key = jax.random.split(key, 3)
+        sampler, size, pairs = problem.sampler, self.batch_size, None
+        if self._shares_negatives:
+            shape = (size // self.group_size, self.group_size, self.negatives)
+            batch = sampler.shared_batch(batch_key, step, *shape)
+            # A group's users are alike, and the contrast needs unrelated ones.
+            pairs = (
+                sampler.batch(pair_key, step, self.contrast_size, 0, self.replacement)
+                if self.contrast
+                else None
+            )
+        else:
+            negatives = 0 if self.objective == "in_batch" else self.negatives
+            batch = sampler.batch(batch_key, step, size, negatives, self.replacement)
+        return self.batch_loss(
+            params, problem.graph, batch, jax.random.fold_in(step_key, step), pairs
+        )
+
+    def batch_loss(
+        self,
+        params: Params,
+        graph: Graph,
+        batch: Batch,
+        key: Array,
+        contrasted: Batch | None = None,
+    ) -> Array:
+        """The ranking loss, the penalty and the contrast of one batch."""
+        edge_key, noise_key, dropout_key = jax.random.split(key, 3)
+        if self.edge_dropout:
+            graph = graph.dropout(edge_key, self.edge_dropout)
+        output, sown = self.encoder().apply(
+            {"params": params["encoder"]},
+            graph,
+            params["table"],
+            rngs={"noise": noise_key, "dropout": dropout_key},
+            mutable="intermediates",
+        )
+        layers = sown.get("intermediates", {}).get("layers", [params["table"]])
+        loss = self._ranking_loss(output, batch) + self.l2 * self._penalty(layers, output, batch)
+        if self.contrast:
+            loss += self.contrast * self._contrast(layers, output, contrasted or batch)
+        return loss
+
+    def _ranking_loss(self, output: Array, batch: Batch) -> Array:
+        if self.objective == "in_batch":
+            if self.group_size == 1:
+                raise InputError("The in_batch objective needs a group_size above 1.")
+            return objectives.in_batch_softmax(
+                output, batch, self.group_size, self.temperature, self.kappa
+            )
+        if self.objective == "softmax":
+            output = objectives.unit_rows(output) / self.temperature**0.5
+        loss = _LOSSES[self.objective] if isinstance(self.objective, str) else self.objective
+        return objectives.sampled_loss(loss, output, batch)
+
+    def _penalty(self, layers: list[Array], output: Array, batch: Batch) -> Array:
+        if self.l2_on == "output":
+            squares = [(take_rows(output, ids) ** 2).sum() for ids in (batch.users, batch.items)]
+            return jnp.sqrt(jnp.stack(squares) + 1e-24).sum() / batch.users.size
+        penalised = layers if self.l2_on == "layers" else layers[:1]
+        return jnp.stack([objectives.exposure_penalty(x, batch.exposure) for x in penalised]).sum()
+
+    def _contrast(self, layers: list[Array], output: Array, batch: Batch) -> Array:
+        if len(layers) < 2:
+            raise InputError("The contrast needs at least one layer.")
+        # An encoder may widen its output; the columns that continue layer 1 come first.
+        views = output[:, : layers[1].shape[1]], layers[1]
+        sides = (ids.ravel()[: self.contrast_size] for ids in (batch.users, batch.items))
+        return jnp.stack(
+            [objectives.noise_contrast(*views, ids, self.temperature) for ids in sides]
+        ).sum()

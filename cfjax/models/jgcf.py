@@ -1,0 +1,44 @@
+"""JGCF (Guo et al., KDD 2023)."""
+
+from typing import Any, ClassVar
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from cfjax import filters
+from cfjax.models.base import PLAIN_ADAM
+from cfjax.models.filter_model import LayeredModel
+from cfjax.settings import setting
+
+
+class JGCF(LayeredModel):
+    """Z = [Z_stop ; tanh(α E⁰ − Z_stop)], where Z_stop is the mean of Jacobi orders 0..K."""
+
+    a: float = setting(1.0, "Jacobi's a; a larger one favours low frequencies.", above=-1)
+    b: float = setting(1.1, "Jacobi's b; a larger one favours high frequencies.", above=-1)
+    alpha: float = setting(0.1, "α, the weight of the table in the band-pass half.")
+    order_decay: float = setting(1.0, "Order k is multiplied by this to the power k.", above=0)
+    tanh: bool = setting(True, "Pass the band-pass half through tanh.")
+    bands: str = setting("both", "Which halves make the output.", choices=("both", "stop", "pass"))
+
+    init_std: float = 0.01
+    learning_rate: float = 0.05
+    l2: float = 1e-4
+
+    _PAPER: ClassVar[dict[str, Any]] = PLAIN_ADAM | {
+        "init": "xavier",
+        "sample_by": "edge",
+        "batch_size": 4096,
+        "epochs": 300,
+        "l2": 1e-4,
+    }
+
+    def filter(self) -> filters.Filter:
+        mean = filters.jacobi(self.layers, self.a, self.b, self.layer_weights)
+        return mean.replace(weights=mean.weights * self.order_decay ** np.arange(self.layers + 1))
+
+    def readout(self, table: Array, filtered: Array) -> Array:
+        middle = self.alpha * table - filtered
+        halves = {"stop": filtered, "pass": jnp.tanh(middle) if self.tanh else middle}
+        return halves.get(self.bands, jnp.concatenate(list(halves.values()), axis=1))

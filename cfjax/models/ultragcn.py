@@ -1,0 +1,144 @@
+"""UltraGCN (Mao et al., CIKM 2021): no propagation, and its fixed point as loss weights."""
+
+from typing import Any, ClassVar, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import scipy.sparse as sp
+from flax import struct
+from jax import Array
+
+from cfjax.graph import degree_power, pair_scores
+from cfjax.graph.neighbours import item_neighbours
+from cfjax.models.base import PLAIN_ADAM, Params, TrainedModel
+from cfjax.objectives import Negatives, mean_bpr
+from cfjax.sampling import Cohorts, Sampler
+from cfjax.settings import setting
+
+
+def beta_factors(matrix: sp.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    """The user's and the item's factor of β_ui = (1 / d_u) √((d_u + 1) / (d_i + 1))."""
+    users, items = np.diff(matrix.indptr), np.bincount(matrix.indices, minlength=matrix.shape[1])
+    return np.sqrt(users + 1) * degree_power(users, -1), degree_power(items + 1, -0.5)
+
+
+class UltraProblem(struct.PyTreeNode):
+    sampler: Sampler
+    cohorts: Cohorts | None
+    user_beta: Array
+    item_beta: Array
+    neighbours: Array
+    omega: Array
+
+
+class UltraGCN(TrainedModel):
+    """Binary cross-entropy on a plain table, weighted by β, with a pull to similar items."""
+
+    w1: float = setting(1e-6, "A positive weighs w1 + w2 β.", at_least=0)
+    w2: float = setting(1.0, "See w1.", at_least=0)
+    w3: float = setting(1e-6, "A negative weighs w3 + w4 β.", at_least=0)
+    w4: float = setting(1.0, "See w3.", at_least=0)
+    negative_weight: float | None = setting(
+        None, "What a pair's negatives weigh in all; by default it follows the density.", at_least=0
+    )
+    item_weight: float = setting(5e-4, "Weight of the item-item loss L_I.", at_least=0)
+    neighbours: int = setting(10, "Neighbours of each item in L_I.", at_least=1)
+    exclude_own: bool = setting(False, "Never use a user's own item as a negative.")
+    l2: float = setting(1e-4, "Weight of ½ ‖table‖² beside l2_pairs pairs.", at_least=0)
+    l2_pairs: int = setting(512, "The published batch size, whose loss is summed.", at_least=1)
+    user_batch: int | None = setting(
+        None, "Users scored against shared negatives in an update; by default all.", at_least=1
+    )
+
+    init_std: float = 0.01
+    learning_rate: float = 0.04
+    steps: int = 1000
+    negatives: int = 256
+
+    _PAPER: ClassVar[dict[str, Any]] = PLAIN_ADAM | {
+        "init_std": 1e-4,
+        "learning_rate": 1e-4,
+        "batch_size": 512,
+        "negatives": 1500,
+        "negative_weight": 300,
+        "epochs": 634,
+    }
+
+    @classmethod
+    def from_lambda(
+        cls, constraint: float, gamma: float, negatives: int = 300, **more: Any
+    ) -> Self:
+        """The paper's form L_O + λ L_C + γ L_I, summed over `negatives` negatives a pair."""
+        weights = {"w1": 1, "w3": 1, "w2": constraint, "w4": constraint, "item_weight": gamma}
+        return cls(**weights | {"negatives": negatives, "negative_weight": negatives} | more)
+
+    def resolved(self, matrix: sp.csr_array) -> Self:
+        model, users = super().resolved(matrix), matrix.shape[0]
+        weight = self.negative_weight
+        if weight is None:
+            weight = min(300.0, round(0.5 * users * matrix.shape[1] / matrix.nnz, 1))
+        groups = -(-(self.user_batch or min(users, 1 << 19)) // model.group_size)
+        return model.replace(negative_weight=weight, user_batch=groups * model.group_size)
+
+    def problem(self, matrix: sp.csr_array) -> UltraProblem:
+        similar = item_neighbours(matrix, self.neighbours) if self.item_weight else (0, 0)
+        betas = (factor.astype(np.float32) for factor in beta_factors(matrix))
+        shared = self.group_size > 1
+        cohorts = (
+            Cohorts.of(matrix, np.minimum(np.diff(matrix.indptr), 1), self.group_size)
+            if shared
+            else None
+        )
+        return UltraProblem(
+            Sampler.from_matrix(matrix, "edge"), cohorts, *jax.device_put((*betas, *similar))
+        )
+
+    def loss(self, params: Params, problem: UltraProblem, key: Array, step: Array) -> Array:
+        assert self.batch_size, "the model is not resolved"
+        pair_key, negative_key = jax.random.split(key)
+        users, items = problem.sampler.pairs(pair_key, step, self.batch_size, self.replacement)
+        negatives = self._negatives(problem, users, jax.random.fold_in(negative_key, step))
+        return self.batch_loss(params["table"], problem, users, items, negatives)
+
+    def batch_loss(
+        self, table: Array, problem: UltraProblem, users: Array, items: Array, negatives: Negatives
+    ) -> Array:
+        """The loss of `l2_pairs` pairs like these, summed, plus the penalty."""
+        weights = self.w1 + self.w2 * problem.user_beta[users] * problem.item_beta[items]
+        weights, liked = weights[:, None], items[:, None]
+        if self.item_weight:
+            weights = jnp.hstack([weights, self.item_weight * problem.omega[items]])
+            liked = jnp.hstack([liked, problem.neighbours[items]])
+        scores = pair_scores(table, users[:, None], liked + problem.sampler.num_users)
+        pull = (weights * jax.nn.softplus(-scores)).sum() / len(users)
+        push = mean_bpr(table, jnp.zeros(negatives.users.shape, table.dtype), negatives)
+        return self.l2_pairs * (pull + self.negative_weight * push) + self.l2 / 2 * (table**2).sum()
+
+    def _negatives(self, problem: UltraProblem, users: Array, key: Array) -> Negatives:
+        sampler, cohorts, (user_key, item_key) = (
+            problem.sampler,
+            problem.cohorts,
+            jax.random.split(key),
+        )
+        if cohorts is None:
+            users, shape = users[:, None], (len(users), self.negatives)
+            items = jax.random.randint(item_key, shape, 0, sampler.num_items, jnp.int32)
+            shares, importance = jnp.ones(users.shape), jnp.ones(shape)
+        else:
+            # This term depends on a pair only through its user: score each user once, by degree.
+            assert self.user_batch
+            chosen, users = cohorts.groups(
+                user_key, self.user_batch // self.group_size, self.group_size
+            )
+            items, importance = cohorts.negatives(item_key, chosen, self.negatives)
+            shares = sampler.seen.lengths(users) * (len(cohorts.owners) / len(sampler.owners))
+        skip = jnp.zeros((*users.shape, self.negatives), bool)
+        if self.exclude_own:
+            skip, shares = (
+                sampler.seen.contains(users, items),
+                shares * sampler.unmasked_weights(users),
+            )
+        user_weights = jnp.stack([self.w3 * shares, self.w4 * shares * problem.user_beta[users]], 2)
+        item_weights = jnp.stack([importance, importance * problem.item_beta[items]], 1)
+        return Negatives(users, items + sampler.num_users, user_weights, item_weights, skip)

@@ -1,0 +1,24 @@
+"""XSimGCL (Yu et al., TKDE 2023)."""
+
+from typing import Any, ClassVar
+
+from cfjax import filters
+from cfjax.models.base import PLAIN_ADAM
+from cfjax.models.filter_model import LayeredModel
+
+
+class XSimGCL(LayeredModel):
+    """LightGCN without layer 0, with noise on each layer and a contrast against layer 1."""
+
+    noise: float = 0.2
+    contrast: float = 0.2
+    sample_by: str = "edge"
+    l2_on: str = "output"
+    init: str = "xavier"
+    learning_rate: float = 0.01
+
+    _PAPER: ClassVar[dict[str, Any]] = PLAIN_ADAM | {"batch_size": 2048, "epochs": 20}
+
+    def filter(self) -> filters.Filter:
+        without_table = [0] + [1 / max(self.layers, 1)] * self.layers
+        return filters.monomial(self.layers, self.layer_weights or without_table)

@@ -1,0 +1,84 @@
+"""Saving a run so that it resumes exactly."""
+
+import contextlib
+import dataclasses
+import signal
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from cfjax.errors import InputError
+from cfjax.files import read_archive, write_archive
+from cfjax.models.base import Params
+from cfjax.training.update import TrainState
+from cfjax.training.watch import Watch
+
+_KIND, _VERSION = "cfjax checkpoint", 1
+
+
+@dataclasses.dataclass
+class Run:
+    """A run in progress. `best` holds the parameters at the best validation score."""
+
+    state: TrainState
+    best: Params | None = None
+    watch: Watch = dataclasses.field(default_factory=Watch)
+    history: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+
+
+def _named(**trees: Any) -> dict[str, Any]:
+    leaves = jax.tree.leaves_with_path(trees)
+    return {jax.tree_util.keystr(path, simple=True, separator="/"): leaf for path, leaf in leaves}
+
+
+def save(path: Path, run: Run, identity: dict[str, Any]) -> None:
+    header = {"identity": identity, "watch": dataclasses.asdict(run.watch), "history": run.history}
+    write_archive(path, _KIND, _VERSION, header, _named(state=run.state, best=run.best))
+
+
+def restore(path: Path, fresh: TrainState, identity: dict[str, Any]) -> Run:
+    """The saved run, provided that it is of the same model, data and seed."""
+    header, arrays = read_archive(path, _KIND, _VERSION)
+    # A setting that the file does not know is newer than it, and cannot be held against it.
+    changed = [name for name, value in header["identity"].items() if identity.get(name) != value]
+    best = fresh.params if any(name.startswith("best/") for name in arrays) else None
+    expected = _named(state=fresh, best=best)
+    shapes = [{name: np.shape(a) for name, a in named.items()} for named in (arrays, expected)]
+    if changed or shapes[0] != shapes[1]:
+        raise InputError(
+            f"The checkpoint {path} is of another run: it differs in "
+            f"{', '.join(changed) or 'optimizer'}. Delete it or choose another path."
+        )
+    structure = jax.tree.structure({"state": fresh, "best": best})
+    saved = jax.tree.unflatten(structure, [arrays[name] for name in expected])
+    return Run(
+        jax.device_put(saved["state"]), saved["best"], Watch(**header["watch"]), header["history"]
+    )
+
+
+@contextlib.contextmanager
+def deferred_interrupts() -> Iterator[list[int]]:
+    """Holds Ctrl-C and SIGTERM until the block ends, and lists them so that it can end soon.
+
+    Steps run in place, so the state is whole only between calls.
+    """
+    caught: list[int] = []
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    numbers = [signal.SIGINT, signal.SIGTERM] if on_main_thread else []
+    numbers = [
+        number for number in numbers if signal.getsignal(number) not in (None, signal.SIG_IGN)
+    ]
+    previous = [
+        signal.signal(number, lambda number, _: caught.append(number)) for number in numbers
+    ]
+    try:
+        yield caught
+    finally:
+        for number, handler in zip(numbers, previous, strict=True):
+            signal.signal(number, handler)
+    if caught:
+        signal.raise_signal(caught[0])

@@ -1,0 +1,73 @@
+"""The training state and the pure step that advances it."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from flax import struct
+from jax import Array
+
+from cfjax.models.base import Params, TrainedModel
+
+Optimizer = optax.GradientTransformation | None
+
+MOST_STEPS_A_CALL = 1024
+
+
+class TrainState(struct.PyTreeNode):
+    """All that a step reads and changes. Its randomness depends only on `seed` and `step`."""
+
+    step: Array
+    seed: Array
+    params: Params
+    opt_state: Any
+
+
+def init_state(
+    model: TrainedModel,
+    problem: Any,
+    seed: int = 0,
+    optimizer: Optimizer = None,
+    params: Params | None = None,
+) -> TrainState:
+    """The state at step 0 of a resolved model, with fresh parameters unless some are given."""
+    params = jax.device_put(model.init_params(seed, problem) if params is None else params)
+    opt_state = jax.jit((optimizer or model.optimizer()).init)(params)
+    return TrainState(*jax.device_put((np.int32(0), np.uint32(seed))), params, opt_state)
+
+
+@functools.partial(jax.jit, static_argnames=("model", "optimizer"))
+def step(
+    model: TrainedModel, problem: Any, state: TrainState, optimizer: Optimizer = None
+) -> tuple[TrainState, Array]:
+    """Draws a batch and makes one update. Returns the new state and the batch's loss."""
+    loss_of = functools.partial(
+        model.loss, problem=problem, key=jax.random.key(state.seed), step=state.step
+    )
+    loss, gradients = jax.value_and_grad(loss_of)(state.params)
+    # Optimisers with a line search or a Polyak step need these; the others ignore them.
+    extras = {"value": loss, "grad": gradients, "value_fn": loss_of}
+    updates, opt_state = optax.with_extra_args_support(optimizer or model.optimizer()).update(
+        gradients, state.opt_state, state.params, **extras
+    )
+    params = optax.apply_updates(state.params, updates)
+    return state.replace(step=state.step + 1, params=params, opt_state=opt_state), loss
+
+
+@functools.partial(jax.jit, static_argnames=("model", "optimizer"), donate_argnames="state")
+def run_steps(
+    model: TrainedModel, problem: Any, state: TrainState, count: int, optimizer: Optimizer = None
+) -> tuple[TrainState, Array]:
+    """`count` steps in place, with one compilation for any count up to `MOST_STEPS_A_CALL`.
+
+    The losses are the first `count` entries of the second result. `state` is used up.
+    """
+
+    def advance(index: Array, carry: tuple[TrainState, Array]) -> tuple[TrainState, Array]:
+        state, loss = step(model, problem, carry[0], optimizer)
+        return state, carry[1].at[index].set(loss.astype(jnp.float32))
+
+    return jax.lax.fori_loop(0, count, advance, (state, jnp.zeros(MOST_STEPS_A_CALL, jnp.float32)))
