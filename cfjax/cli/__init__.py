@@ -1,0 +1,5 @@
+"""The `cfjax` command."""
+
+from cfjax.cli.app import main
+
+__all__ = ["main"]

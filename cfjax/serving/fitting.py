@@ -1,0 +1,147 @@
+"""From data and a model to a `Recommender`."""
+
+import logging
+import math
+import numbers
+import os
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+
+from cfjax import data as logs
+from cfjax.data import Interactions
+from cfjax.errors import InputError
+from cfjax.limits import check_memory
+from cfjax.models import GFCF, DirectModel, Model, TrainedModel, model_class
+from cfjax.models.base import Params
+from cfjax.serving.recommender import Recommender, load
+from cfjax.training import Trained, train
+
+_log = logging.getLogger("cfjax")
+
+
+def default_model(data: Interactions) -> Model:
+    """GF-CF with a rank that the data can support; its published 256 overfits a small log."""
+    rank = min(math.sqrt(len(data)) / 6, min(data.shape) / 16, 256)
+    return GFCF(rank=max(round(rank), 1))
+
+
+def fit(
+    data: Any,
+    model: Model | str | None = None,
+    *,
+    seed: int = 0,
+    validation: Any = None,
+    warm_start: Any = None,
+    progress: bool = True,
+    **training: Any,
+) -> Recommender:
+    """Fits a model to anything that `cfjax.read` takes.
+
+    Args:
+      model: a model or its name. The default is a history filter sized to the data.
+      validation: for a trained model, held-out pairs that choose when to stop. Or the share of
+        `data` to hold out for that choice, after which the model is refitted on everything.
+      warm_start: an earlier `Recommender` or its file, whose rows start the users and items that
+        it knows. Without a `model`, it trains that one on for a fifth of its steps.
+      **training: `optimizer`, `checkpoint`, `log` and the rest of `cfjax.training.train`.
+    """
+    if not isinstance(seed, numbers.Integral) or not 0 <= seed < 2**31:
+        raise InputError(f"seed must be a whole number from 0 to 2**31 - 1, not {seed!r}.")
+    data, seed = logs.read(data), int(seed)
+    if not len(data):
+        raise InputError("There are no interactions to fit.")
+    previous = load(warm_start) if isinstance(warm_start, str | os.PathLike) else warm_start
+    model = _chosen(model, data, previous)
+    resolved = model.resolved(data.matrix)
+    check_memory(
+        resolved.memory(data.matrix),
+        f"Fitting {type(model).__name__} to {data.shape[0]:,} users and {data.shape[1]:,} items",
+        "Lower dim or rank, or keep fewer users and items with k_core.",
+        (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit"),
+    )
+    about = (type(model).__name__, resolved.to_dict(), seed)
+    if isinstance(model, DirectModel):
+        for name, value in (training | {"validation": validation}).items():
+            if value is not None:
+                raise InputError(f"{about[0]} needs no training, so {name} does not apply to it.")
+        return Recommender(
+            data, jax.block_until_ready(model.scorer(data.matrix, seed, progress)), *about
+        )
+    assert isinstance(model, TrainedModel)
+    if previous is not None:
+        training["start"] = _warm_start(previous, data)
+    trained = _train(model, data, validation, seed=seed, progress=progress, **training)
+    return Recommender(data, trained.scorer, *about, trained.params, trained.history)
+
+
+def _chosen(model: Any, data: Interactions, previous: Recommender | None) -> Model:
+    if model is None:
+        return default_model(data) if previous is None else continued(previous.model)
+    model = model_class(model) if isinstance(model, str) else model
+    model = model() if isinstance(model, type) and issubclass(model, Model) else model
+    if not isinstance(model, DirectModel | TrainedModel):
+        raise InputError(f"Expected a model such as cfjax.LightGCN(), not {model!r}.")
+    return model
+
+
+def continued(model: Model) -> Model:
+    """The settings for training an already trained model on."""
+    if not isinstance(model, TrainedModel):
+        return model
+    # A chain of daily runs must not shrink the schedule again each day.
+    usual = type(model)()
+    steps = min(model.steps, max(usual.steps // 5, 1))
+    return model.replace(
+        steps=steps, learning_rate=min(model.learning_rate, usual.learning_rate / 2)
+    )
+
+
+def _train(model: TrainedModel, data: Interactions, validation: Any, **options: Any) -> Trained:
+    if validation is None:
+        return train(model, data, **options)
+    if not isinstance(validation, float):
+        held_out = logs.read(validation).reindex(data.users, data.items)
+        return train(model, data, validation=held_out, **options)
+    part, held_out = logs.split(data, validation, seed=options["seed"])
+    checkpoint = options.get("checkpoint")
+    trial_options = options | {"checkpoint": checkpoint and f"{checkpoint}.validation"}
+    trial = train(model, part, validation=held_out, **trial_options)
+    stop_at = math.ceil(trial.step / trial.model.steps * model.resolved(data.matrix).steps)
+    _log.info("Validation was best at step %d; refitting on all the data.", trial.step)
+    return train(model, data, stop_at=stop_at, **options)
+
+
+def _warm_start(previous: Recommender, data: Interactions) -> Callable[[Params], Params]:
+    if "table" not in previous.params:
+        raise InputError(f"{previous.model_name} has no trained vectors to start from.")
+    old = np.asarray(previous.params["table"])
+    users, items = (
+        previous.data.users.lookup(data.users.ids),
+        previous.data.items.lookup(data.items.ids),
+    )
+    sources = np.concatenate([users, np.where(items < 0, -1, items + len(previous.data.users))])
+    known = sources >= 0
+    if not known.any():
+        raise InputError("The warm-start model knows none of these users and items.")
+    _log.info("Warm start: %d users and %d items are new.", (users < 0).sum(), (items < 0).sum())
+
+    def start(fresh: Params) -> Params:
+        table = np.array(fresh["table"])
+        if table.shape[1] != old.shape[1]:
+            raise InputError(f"The warm-start model has dim {old.shape[1]}, not {table.shape[1]}.")
+        table[known] = old[sources[known]]
+        kept = {
+            name: jax.tree.map(np.array, part)
+            for name, part in previous.params.items()
+            if name != "table"
+        }
+        shapes = [
+            jax.tree.map(np.shape, {name: each.get(name) for name in kept})
+            for each in (kept, fresh)
+        ]
+        return fresh | (kept if shapes[0] == shapes[1] else {}) | {"table": table}
+
+    return start

@@ -1,0 +1,1 @@
+"""Launchers that train, time and reproduce cfjax's models. Run them from a checkout."""
