@@ -13,6 +13,7 @@ from cfjax.errors import InputError
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
+_PIECE = 2**16
 _SHORT, _LONG = "MISSING COLUMNS", "TOO MANY COLUMNS"
 _TOTALS = re.compile(r'"?(grand )?(totals?|sum):?"? *[,;|\t]', re.IGNORECASE)
 
@@ -22,22 +23,24 @@ def write_rows(text: str, layout: Layout, copy: Path, report: Report) -> None:
     top = re.match(rf"(?:.*\n?){{{layout.start + layout.has_header}}}", text)
     assert top is not None
     above = top[0].split("\n")
-    rows = text[top.end() :]
+    # The rows are text[start:end]. Copying a large text costs more than parsing it.
+    start = top.end()
     left_out = {"above the table": sum(bool(line.strip()) for line in above[: layout.start])}
-    if layout.has_header and above[layout.start] in rows:
+    if layout.has_header and text.find(above[layout.start], start) >= 0:
         repeat = f"(?m)^{re.escape(above[layout.start])}$"
-        rows, left_out["repeat of the header"] = re.subn(repeat, "", rows)
-    last = rows.rfind("\n", 0, -1) + 1
-    if last and (totals := _TOTALS.match(rows, last)) and rows.find(totals[0]) == last:
-        rows, left_out["totals below the table"] = rows[:last], 1
-    if layout.separator == " " and ("  " in rows or "\n " in rows or rows.startswith(" ")):
-        rows = re.sub(r'(?m)("[^"\n]*")|^ +| +(?= |$)', r"\1", rows)
+        (text, left_out["repeat of the header"]), start = re.subn(repeat, "", text[start:]), 0
+    if layout.separator == " " and ("  " in text or "\n " in text or text.startswith(" ")):
+        text, start = re.sub(r'(?m)("[^"\n]*")|^ +| +(?= |$)', r"\1", text[start:]), 0
+    end, last = len(text), text.rfind("\n", start, -1) + 1
+    if last and (totals := _TOTALS.match(text, last)) and text.find(totals[0], start) == last:
+        end, left_out["totals below the table"] = last, 1
     for reason, count in left_out.items():
         report["rows"] += count
         count_dropped(report, reason, count)
     with copy.open("w", encoding="utf-8", newline="") as file:
         file.write("\n" * (len(above) - 1))
-        file.write(rows)
+        for piece in range(start, end, _PIECE):
+            file.write(text[piece : min(piece + _PIECE, end)])
 
 
 def load_rows(

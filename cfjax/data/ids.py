@@ -65,9 +65,11 @@ def _spell(table: Table, role: Role) -> bool:
     is_float = kind in _EXACT_BELOW
     db.execute(
         f"""CREATE OR REPLACE TABLE spelled AS SELECT raw, raw::VARCHAR AS id
-        FROM (SELECT DISTINCT "{role.name}" AS raw FROM log)
-        WHERE {"isfinite(raw)" if is_float else f"{_TRIMMED} <> ''"}"""
+        FROM (SELECT DISTINCT "{role.name}" AS raw FROM log)"""
     )
+    # As a WHERE above, this test would be run on every row of the log.
+    blank = "NOT isfinite(raw)" if is_float else f"{_TRIMMED} = ''"
+    db.execute(f"DELETE FROM spelled WHERE raw IS NULL OR {blank}")
     if is_float and _example(table, f"abs(raw) > {_EXACT_BELOW[kind]}"):
         raise InputError(
             f"The {table.describe(role)} holds floats too large to tell neighbouring ids apart. "

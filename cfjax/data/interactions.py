@@ -56,6 +56,7 @@ class Interactions:
       items: the id of each column.
       times: when each pair first occurred, as int64 aligned with `matrix.data`; or None.
       report: what reading did, ready for `json.dumps`. Parts of the data share their source's.
+      bare: whether it came from a matrix, so that its ids are only row and column numbers.
     """
 
     matrix: sparse.csr_array
@@ -63,6 +64,7 @@ class Interactions:
     items: Vocabulary
     times: np.ndarray | None = None
     report: Report = dataclasses.field(default_factory=lambda: new_report("memory"))
+    bare: bool = False
 
     def __post_init__(self) -> None:
         if self.shape != (len(self.users), len(self.items)):
@@ -85,14 +87,15 @@ class Interactions:
         report: Report | None = None,
     ) -> Interactions:
         """Builds from indices in any order. Repeats add their weights and keep the first time."""
-        keys = np.asarray(rows, np.int64) << 32
-        keys |= np.asarray(columns, np.int64)
+        keys = np.multiply(rows, len(items), dtype=np.int64)
+        keys += columns
         if weights is None and times is None:
             keys.sort()
         else:
-            order = np.argsort(keys)
-            keys = keys[order]
-        firsts = np.flatnonzero(np.diff(keys, prepend=-1))
+            keys, order = _sort_with_order(keys)
+        is_first = np.ones(len(keys), bool)
+        is_first[1:] = keys[1:] != keys[:-1]
+        firsts = np.flatnonzero(is_first)
         check_size(len(users), len(items), len(firsts))
         if report is None:
             report = new_report("memory") | {"rows": len(keys)}
@@ -103,8 +106,9 @@ class Interactions:
             values = _as_weights(np.add.reduceat(np.asarray(weights, float)[order], firsts))
         if times is not None:
             times = np.minimum.reduceat(np.asarray(times, np.int64)[order], firsts)
-        indptr = keys.searchsorted(np.arange(len(users) + 1) << 32)
-        matrix = csr(values, keys & 0xFFFFFFFF, indptr, len(items))
+        indptr = keys.searchsorted(np.arange(len(users) + 1) * len(items))
+        keys %= len(items)
+        matrix = csr(values, keys, indptr, len(items))
         return cls(matrix, users, items, times, report | {"repeats_merged": merged})
 
     @classmethod
@@ -117,9 +121,9 @@ class Interactions:
         users, items = matrix.shape
         check_size(users, items, getattr(matrix, "nnz", 0))
         entries = sparse.coo_array(matrix)
-        report = new_report("matrix") | {"rows": entries.nnz}
+        report = new_report("a matrix") | {"rows": entries.nnz}
         keep = usable_values(entries.data, min_value, True, report)
-        return cls.from_indices(
+        data = cls.from_indices(
             entries.row[keep],
             entries.col[keep],
             Vocabulary.range(users),
@@ -127,6 +131,7 @@ class Interactions:
             weights=entries.data[keep] if weighted else None,
             report=report,
         )
+        return dataclasses.replace(data, bare=True)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -176,14 +181,13 @@ class Interactions:
         if self.users == users and self.items == items:
             return self
         expected = (len(users), len(items))
-        if self.report["source"] == "matrix":
+        if self.bare:
             if self.shape != expected:
                 hint = " Its axes look swapped: transpose it." * (self.shape == expected[::-1])
                 raise InputError(
                     f"The matrix has shape {self.shape}, but users x items is {expected}.{hint}"
                 )
-            report = self.report | {"source": "matrix with ids"}
-            return dataclasses.replace(self, users=users, items=items, report=report)
+            return dataclasses.replace(self, users=users, items=items, bare=False)
         users, items = users.extended(self.users), items.extended(self.items)
         return Interactions.from_indices(
             users.lookup(self.users.ids)[self.rows],
@@ -226,6 +230,21 @@ def csr(
     """A matrix with 32-bit indices, from arrays that are sorted and free of repeats."""
     parts = (values, indices.astype(np.int32, copy=False), indptr.astype(np.int32, copy=False))
     return sparse.csr_array(parts, shape=(len(indptr) - 1, items))
+
+
+def _sort_with_order(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Sorted keys and their old places. Reuses the memory of `keys`."""
+    bits = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + bits > 63:
+        order = np.argsort(keys)
+        return keys[order], order
+    # Carrying the place in the low bits is several times faster than argsort.
+    keys <<= bits
+    keys |= np.arange(len(keys), dtype=np.uint32)
+    keys.sort()
+    order = keys & (2**bits - 1)
+    keys >>= bits
+    return keys, order
 
 
 def _as_weights(sums: np.ndarray) -> np.ndarray:

@@ -107,6 +107,5 @@ def k_core(data: Interactions, k: int, item_k: int | None = None) -> Interaction
         Vocabulary(data.items.ids[items]),
         weights=data.matrix.data[kept] if data.weighted else None,
         times=None if data.times is None else data.times[kept],
-        # Rows are renumbered, so even those of a bare matrix now have ids of their own.
         report=data.report | {"source": f"the k-core of {data.report['source']}"},
     )

@@ -8,7 +8,7 @@ from cfjax.data.report import Report, notify
 from cfjax.errors import InputError
 
 _GZIP = b"\x1f\x8b"
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 
 
 def read_text(path: Path, report: Report) -> str:
@@ -33,7 +33,7 @@ def read_text(path: Path, report: Report) -> str:
         )
     if not text or text.isspace():
         raise InputError(f"{path} is empty.")
-    if not match.encoding.startswith(("ascii", "utf")):
+    if not match.encoding.startswith("utf"):
         notify(
             report,
             f"{path.name} is not UTF-8, and was read as Western European text ({match.encoding}). "

@@ -33,10 +33,11 @@ _GROUPED = {
     "a decimal comma": _grouped_number(",", "."),
 }
 _WHOLE = {"a count": "CASE WHEN NOT contains(x, '.') THEN try_cast(x AS BIGINT) END"}
-# Without the guard, DuckDB would read 01/02/24 as a day in the year 1.
-_ISO_TIME = (
-    r"CASE WHEN regexp_matches(x, '^\s*\d{4}\D') THEN epoch_us(try_cast(x AS TIMESTAMPTZ)) END"
-)
+# Time zones are slow, so the commonest form skips them. Without the test for four digits, DuckDB
+# would read 01/02/24 as a day in the year 1.
+_ISO_TIME = r"""CASE
+    WHEN x LIKE '____-__-_____:__:__' THEN epoch_us(try_cast(x AS TIMESTAMP))
+    WHEN regexp_matches(x, '^\s*\d{4}\D') THEN epoch_us(try_cast(x AS TIMESTAMPTZ)) END"""
 _CLOCKS = (" %H:%M", " %H:%M:%S", "", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S.%f", " %H:%M:%S %z")
 
 
