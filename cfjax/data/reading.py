@@ -120,13 +120,15 @@ def _times(
     table: Table, keep: np.ndarray, required: bool, time_format: str | None
 ) -> np.ndarray | None:
     """Times that were asked for may drop rows or fail. Times that were only found do neither."""
+    import duckdb
+
     if TIME not in table:
         if required:
             raise InputError(f"time_format= / --time_format needs a column: use {TIME.option}.")
         return None
     try:
         times = read_times(table, keep, time_format)
-    except InputError as error:
+    except (InputError, duckdb.Error) as error:
         if required:
             raise
         do_without_times(table.report, str(error))

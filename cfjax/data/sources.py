@@ -205,7 +205,9 @@ def _one_type(column: pd.Series) -> pd.Series:
     column = column.reset_index(drop=True)
     if column.dtype == "category":
         column = column.astype(object if column.hasnans else column.cat.categories.dtype)
-    if column.dtype != object or (kind := infer_dtype(column)) == "string":
+    if column.dtype.name.startswith("period"):
+        return column.dt.to_timestamp()
+    if column.dtype != object or (kind := infer_dtype(column)) in ("string", "bytes"):
         return column
     if kind == "integer" and column.dropna().abs().max() < 2**63:
         return column.astype("Int64")

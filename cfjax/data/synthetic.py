@@ -119,7 +119,8 @@ def _purchases(degrees: np.ndarray, shelf: np.ndarray, rng: np.random.Generator)
     """Each user's distinct items, in order. Repeats are drawn again until none is missing."""
     items, tastes = len(shelf), _taste_count(len(shelf))
     favourites = rng.integers(tastes, size=(2, len(degrees)))
-    finished, pending = [], np.empty(0, np.int64)
+    finished: list[np.ndarray] = []
+    pending = np.empty(0, np.int64)
     missing = degrees
     while missing.any():
         buyers = np.repeat(np.arange(len(degrees)), missing)

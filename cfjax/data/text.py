@@ -29,7 +29,8 @@ def read_text(path: Path, report: Report) -> str:
     text = str(match or "")
     if match is None or text.count("\0", 0, 1024) > 8:
         raise InputError(
-            f"{path} is neither Parquet nor text. Unpack an archive, and save a workbook as CSV."
+            f"{path} is neither Parquet nor readable text. Unpack an archive, save a workbook as "
+            "CSV, and convert text to UTF-8."
         )
     if not text or text.isspace():
         raise InputError(f"{path} is empty.")

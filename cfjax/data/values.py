@@ -32,7 +32,10 @@ _GROUPED = {
     "a decimal point": f"coalesce(try_cast(x AS DOUBLE), {_grouped_number('.', ',')})",
     "a decimal comma": _grouped_number(",", "."),
 }
-_WHOLE = {"a count": "CASE WHEN NOT contains(x, '.') THEN try_cast(x AS BIGINT) END"}
+# The cast alone would round 1.5 and 15e-1.
+_WHOLE = {
+    "a count": "CASE WHEN NOT (contains(x, '.') OR contains(x, '-')) THEN try_cast(x AS BIGINT) END"
+}
 # Time zones are slow, so the commonest form skips them. Without the test for four digits, DuckDB
 # would read 01/02/24 as a day in the year 1.
 _ISO_TIME = r"""CASE
@@ -45,7 +48,7 @@ def _dates(*days: str, shaped: str = "") -> str:
     """Reads ISO 8601, or text that matches `shaped` by one of the date formats and any clock."""
     # %y goes first: %Y would take 24 for the year 24.
     days = (*(day.replace("%Y", "%y") for day in days), *days)
-    formats = [day + clock for day in days for clock in _CLOCKS]
+    formats = [day + clock for clock in _CLOCKS for day in days]
     # Whatever stands between the parts of the date, and before the hour, becomes one space.
     spaced = r"regexp_replace(x, '^\s*(\w+)[-./ ]+(\w+)[-./, ]+(\d+)[T, ]*', '\1 \2 \3 ')"
     parsed = f"epoch_us(try_strptime(trim({spaced}), {formats}))"
@@ -70,7 +73,7 @@ def read_numbers(table: Table, role: Role, keep: np.ndarray) -> np.ndarray:
     else:
         fix = "Write plain numbers such as 1234.5, without thousands separators or units."
         numbers = _settle(table, role, keep, _number_spellings(table), "a number", fix)
-    return numbers.astype(float).filled(np.nan)
+    return np.ma.filled(numbers.astype(float), np.nan)
 
 
 def read_times(table: Table, keep: np.ndarray, time_format: str | None) -> np.ma.MaskedArray:
@@ -81,7 +84,7 @@ def read_times(table: Table, keep: np.ndarray, time_format: str | None) -> np.ma
     """
     kind = table.type_of(TIME)
     if kind.startswith(("timestamp", "date")):
-        return table.fetch('epoch_us("time")')
+        return table.fetch('epoch_us("time"::TIMESTAMP)')
     if kind.endswith(("int", "integer")) and time_format is None:
         return table.fetch('"time"::BIGINT')
     spellings = [_WHOLE, *_TIME_SPELLINGS, *_number_spellings(table)]
@@ -92,7 +95,7 @@ def read_times(table: Table, keep: np.ndarray, time_format: str | None) -> np.ma
     times = _settle(table, TIME, keep, spellings, "a time", fix)
     if times.dtype.kind == "f":
         numbers = np.where(keep, times.filled(0), 0)
-        scaled = np.round(numbers * (1e6 if (numbers % 1).any() else 1))
+        scaled = np.round(numbers * (1e6 if (numbers != np.floor(numbers)).any() else 1))
         if not (np.abs(scaled) < 2**63).all():
             raise InputError(f"The {table.describe(TIME)} holds numbers too large to be times.")
         times = np.ma.array(scaled.astype(np.int64), mask=times.mask)
@@ -108,47 +111,55 @@ def _settle(
     table: Table, role: Role, keep: np.ndarray, spellings: Sequence[Rivals], noun: str, fix: str
 ) -> np.ma.MaskedArray:
     """The column under the first spelling that fits all of it."""
-    text = f'"{role.name}"::VARCHAR'
-    filled = f"NOT regexp_full_match(x, '{MISSING}')"
-    table.db.execute(f"CREATE OR REPLACE VIEW cells AS SELECT rowid AS place, {text} AS x FROM log")
+    stride = -(-len(keep) // _SAMPLE_ROWS)
     table.db.execute(
-        f"CREATE OR REPLACE TABLE head AS FROM cells WHERE {filled} LIMIT {_SAMPLE_ROWS}"
+        f"""CREATE OR REPLACE VIEW cells AS
+            SELECT rowid AS place, "{role.name}"::VARCHAR AS x FROM log;
+        CREATE OR REPLACE TABLE few AS FROM cells WHERE place % {stride} = 0"""
     )
-    fewest: np.ndarray | None = None
+    failures = []
     for rivals in spellings:
         fits = {}
         for meaning, expression in rivals.items():
-            # A spelling that fits nothing at the top is not worth a pass over the whole column.
-            tried = table.db.sql(f"SELECT count({expression}) > 0 OR count(*) = 0 FROM head")
-            if not tried.fetchall()[0][0]:
+            # A sample rules most spellings out before a pass over the whole column.
+            values, misfits = _attempt(table, expression, "few", keep[::stride])
+            if len(misfits):
+                failures.append((False, misfits[0] * stride))
                 continue
-            values = table.fetch(expression, "cells")
-            if values.dtype.kind == "f":
-                values = np.ma.masked_where(np.isnan(values.data), values)
-            misfits = keep & np.ma.getmaskarray(values)
-            if misfits.any():
-                misfits &= table.fetch(filled, "cells").filled(False)
-            if not misfits.any():
+            if stride > 1:
+                values, misfits = _attempt(table, expression, "cells", keep)
+            if len(misfits):
+                failures.append((True, misfits[0]))
+            else:
                 fits[meaning] = values
-            elif fewest is None or misfits.sum() < fewest.sum():
-                fewest = misfits
         if fits:
             (meaning, first), *others = fits.items()
             for rival, other in others:
                 if (differ := keep & (first != other).filled(False)).any():
                     raise InputError(
-                        f"{_cell(table, role, differ)} could be read with {meaning} or {rival}, "
-                        f"and no other row settles it. {fix}"
+                        f"{_cell(table, role, differ.argmax())} could be read with {meaning} or "
+                        f"{rival}, and no other row settles it. {fix}"
                     )
             if meaning in ("the day first", "the month first", "a decimal comma"):
                 notify(table.report, f"Read the {table.describe(role)} with {meaning}.")
             return first
-    if fewest is None:
-        fewest = keep & table.fetch(filled, "cells").filled(False)
-    raise InputError(f"Cannot read {_cell(table, role, fewest)} as {noun}. {fix}")
+    # Blame the cell that stopped the spelling that got furthest.
+    raise InputError(f"Cannot read {_cell(table, role, max(failures)[1])} as {noun}. {fix}")
 
 
-def _cell(table: Table, role: Role, rows: np.ndarray) -> str:
-    row = int(rows.argmax())
-    value = table.db.execute("SELECT x FROM cells WHERE place = ?", [row]).fetchall()[0][0]
-    return f"{str(value)[:60]!r} (data row {row + 1:,} of the {table.describe(role)})"
+def _attempt(
+    table: Table, expression: str, relation: str, keep: np.ndarray
+) -> tuple[np.ma.MaskedArray, np.ndarray]:
+    """The values, and the kept rows that gave none although they are not blank."""
+    values = table.fetch(expression, relation)
+    if values.dtype.kind == "f":
+        values = np.ma.masked_where(np.isnan(values.data), values)
+    misfits = keep & np.ma.getmaskarray(values)
+    if misfits.any():
+        misfits &= table.fetch(f"NOT regexp_full_match(x, '{MISSING}')", relation).filled(False)
+    return values, np.flatnonzero(misfits)
+
+
+def _cell(table: Table, role: Role, row: int | np.integer) -> str:
+    value = table.db.execute("SELECT x FROM cells WHERE place = ?", [int(row)]).fetchall()[0][0]
+    return f"{value[:60]!r} (data row {row + 1:,} of the {table.describe(role)})"

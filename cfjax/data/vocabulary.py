@@ -119,7 +119,7 @@ def _as_array(ids: Any) -> np.ndarray:
         values = array.tolist()
     else:
         values = list(ids) if isinstance(ids, Iterable) and not isinstance(ids, str) else [ids]
-    whole = all(isinstance(value, int | np.integer) and abs(value) < 2**63 for value in values)
+    whole = all(isinstance(value, int | np.integer) and abs(int(value)) < 2**63 for value in values)
     return np.fromiter(values, np.int64 if whole else object, len(values))
 
 

@@ -47,6 +47,7 @@ def test_date_spellings(log, cells):
         (("1700000000000000001", "5"), [1700000000000000001, 5]),
         (("1700000030.0", "5"), [1700000030, 5]),
         (("1700000030.25", "1700000030"), [1700000030250000, 1700000030000000]),
+        (("15e-1", "-2"), [1500000, -2000000]),
         (("45306,5", "45307"), [45306500000, 45307000000]),
     ],
 )
@@ -54,8 +55,16 @@ def test_numbers_as_times(log, cells, times):
     assert read(log("time", *cells)).times.tolist() == times
 
 
-def test_zoned_times_in_a_frame():
-    times = pd.to_datetime(["2024-01-01 09:00", None]).tz_localize("Asia/Tokyo")
+@pytest.mark.parametrize(
+    "times",
+    [
+        pd.to_datetime(["2024-01-01 09:00", None]).tz_localize("Asia/Tokyo").as_unit("ns"),
+        pd.to_datetime(["2024-01-01", None]).as_unit("s"),
+        pd.to_datetime(["2024-01-01", None]).date,
+        pd.PeriodIndex(["2024-01", None], freq="M"),
+    ],
+)
+def test_time_types_in_a_frame(times):
     data = read(pd.DataFrame({"user": 1, "item": [1, 2], "when": times}), time_col="when")
     assert data.times.tolist() == microseconds("2024-01-01T00:00")
     assert data.report["dropped"] == {"no time": 1}
@@ -64,6 +73,11 @@ def test_zoned_times_in_a_frame():
 def test_a_late_row_settles_the_order_of_day_and_month(log):
     data = read(log("date", *["01/02/2024"] * 300, "01/13/2024"))
     assert data.times[:1].tolist() == microseconds("2024-01-02")
+
+
+def test_the_message_names_the_one_odd_cell_in_a_long_column(log):
+    with pytest.raises(InputError, match=r"'soon' \(data row 2 "):
+        read(log("date", "", "soon", *["2024-01-01"] * 500), time_col="date")
 
 
 @pytest.mark.parametrize(
