@@ -20,7 +20,7 @@ setup(
     package_data={"cfjax": ["py.typed", "*.pyi"]},
     install_requires=[
         "absl-py>=2.1",
-        "charset-normalizer>=3.3",
+        "charset-normalizer>=3.4",
         "chex>=0.1.90",
         "duckdb>=1.4",
         "flax>=0.12",

@@ -18,12 +18,12 @@ from .errors import InputError as InputError
 from .evaluation import compare as compare
 from .graph import Graph as Graph
 from .models import BSPM as BSPM
+from .models import GFCF as GFCF
+from .models import JGCF as JGCF
 from .models import ChebyCF as ChebyCF
 from .models import FilterModel as FilterModel
-from .models import GFCF as GFCF
 from .models import GraphModel as GraphModel
 from .models import HistoryModel as HistoryModel
-from .models import JGCF as JGCF
 from .models import LightGCN as LightGCN
 from .models import Popular as Popular
 from .models import Recipe as Recipe

@@ -1,7 +1,11 @@
 """Chooses between an operation's CPU kernel and its portable form in plain JAX."""
 
+import ctypes
+import functools
 import importlib
+import mmap
 import os
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +15,8 @@ from jax.experimental.buffer_callback import buffer_callback
 
 # Accelerators multiply float32 in reduced precision by default, which would reorder close scores.
 EXACT = jax.lax.Precision.HIGHEST
+
+_MADV_HUGEPAGE = 14
 
 
 def native_kernels() -> bool:
@@ -22,7 +28,7 @@ def by_device(*args: Any, native: Callable[..., Any], portable: Callable[..., An
     """`native(*args)` when compiled for a CPU, and `portable(*args)` for any other device."""
     leaves = [leaf for leaf in jax.tree.leaves(args) if hasattr(leaf, "dtype")]
     if not native_kernels() or any(leaf.size == 0 or _is_half(leaf.dtype) for leaf in leaves):
-        return portable(*args)
+        return portable(*jax.tree.map(jax.numpy.asarray, args))
     return jax.lax.platform_dependent(*args, cpu=native, default=portable)
 
 
@@ -30,12 +36,29 @@ def _is_half(dtype: Any) -> bool:
     return jax.dtypes.issubdtype(dtype, np.floating) and dtype.itemsize < 4
 
 
-def native_call(name: str, outputs: Any) -> Callable[..., Any]:
+def _writable(buffer: Any) -> np.ndarray:
+    """An output buffer as an array, backed by huge pages as NumPy's own large arrays are.
+
+    XLA maps its large buffers afresh for each call, and small pages then cost a fault every 4 kB.
+    """
+    array = np.asarray(buffer)
+    if sys.platform == "linux" and array.nbytes >= 1 << 22:
+        start = array.ctypes.data // mmap.PAGESIZE * mmap.PAGESIZE
+        _libc().madvise(ctypes.c_void_p(start), ctypes.c_size_t(array.nbytes), _MADV_HUGEPAGE)
+    return array
+
+
+@functools.cache
+def _libc() -> Any:
+    return ctypes.CDLL(None)
+
+
+def native_call(name: str, outputs: Any, **constants: Any) -> Callable[..., Any]:
     """The kernel `module.function` of `cfjax.native` as a JAX function, on XLA's own buffers."""
     module, function = name.split(".")
 
     def call(_: Any, results: Any, *args: Any) -> None:
         kernel = getattr(importlib.import_module(f"cfjax.native.{module}"), function)
-        kernel(jax.tree.map(np.asarray, results), *map(np.asarray, args))
+        kernel(jax.tree.map(_writable, results), *map(np.asarray, args), **constants)
 
     return buffer_callback(call, outputs, vmap_method="sequential")

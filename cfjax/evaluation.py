@@ -36,7 +36,7 @@ class Evaluation(dict[str, Any]):
         return pd.DataFrame({"user_id": self.user_ids, **self.per_user})
 
 
-def _cutoffs(k: Cutoffs) -> list[int]:
+def checked_cutoffs(k: Cutoffs) -> list[int]:
     cutoffs = sorted({checked_k(each) for each in (k if isinstance(k, Iterable) else [k])})
     if not cutoffs:
         raise InputError("Give at least one k.")
@@ -60,7 +60,7 @@ def evaluate_lists(items: np.ndarray, test: sp.csr_array, k: Cutoffs, catalogue:
 
     Coverage is the share of a catalogue of that many items that appears in any list.
     """
-    users, cutoffs, degrees = held_out_users(test), _cutoffs(k), np.diff(test.indptr)
+    users, cutoffs, degrees = held_out_users(test), checked_cutoffs(k), np.diff(test.indptr)
     truth = (np.repeat(np.arange(len(degrees)), degrees) << 32) + test.indices
     asked = (users[:, None] << 32) + items
     hits = (truth[np.minimum(truth.searchsorted(asked), len(truth) - 1)] == asked) & (items >= 0)
@@ -103,7 +103,7 @@ def evaluate(
     users = held_out_users(test)
     known = np.where(users < train.shape[0], users, -1)
     scorer = OrPopular(scorer, Popularity.of(train))
-    lists = top_k(scorer, train, known, _cutoffs(k)[-1], hidden=mask, progress=progress)
+    lists = top_k(scorer, train, known, checked_cutoffs(k)[-1], hidden=mask, progress=progress)
     result = evaluate_lists(lists.items, test, k, train.shape[1])
     result["cold_users"] = int((train.indptr[known + 1] <= train.indptr[known]).sum())
     return result
@@ -120,7 +120,7 @@ class Comparison:
 
 
 def compare(first: np.ndarray, second: np.ndarray) -> Comparison:
-    """Compares two models' per-user values; `low` to `high` is the 95% interval of first − second."""
+    """Compares per-user values; `low` to `high` is the 95% interval of first − second."""
     from scipy import stats
 
     if np.shape(first) != np.shape(second) or len(first) < 2:
@@ -130,4 +130,5 @@ def compare(first: np.ndarray, second: np.ndarray) -> Comparison:
     if np.ptp(differences) == 0:
         return Comparison(mean, mean, mean, float(mean == 0))
     test = stats.ttest_1samp(differences, 0)
-    return Comparison(mean, *map(float, test.confidence_interval()), float(test.pvalue))
+    low, high = test.confidence_interval()
+    return Comparison(mean, float(low), float(high), float(test.pvalue))

@@ -168,6 +168,16 @@ class Filter(struct.PyTreeNode):
         constant = np.eye(basis.order + 1)[0]
         return Filter(basis, self._times(basis.multiplication_matrix(), constant))
 
+    def over_x(self) -> "Filter":
+        """The quotient g in h(x) = h(0) + x · g(x), of one order less."""
+        order = self.basis.order
+        if order == 0:
+            return Filter(self.basis, 0 * self.weights)
+        # Row 0 only fixes h(0). The rest of "multiply by x" is triangular.
+        solve = jnp.linalg.solve if _is_jax(self) else np.linalg.solve
+        weights = solve(self.basis.multiplication_matrix()[1:, :order], self.weights[1:])
+        return Filter(jax.tree.map(lambda coefficients: coefficients[:-1], self.basis), weights)
+
     def laplacian_coefficients(self) -> Numbers:
         """β such that h(Ã) = Σ_j β_j L̃^j, where L̃ = I − Ã."""
         return self.in_basis(monomial_basis(self.basis.order).of(-1.0, 1.0)).weights

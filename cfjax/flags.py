@@ -27,7 +27,8 @@ class _SettingFlag(flags.Flag):
     """It has no default of its own: a flag that is not given changes nothing."""
 
     def __init__(self, setting: Setting, help: str) -> None:
-        parser, serializer = _PARSERS[setting.kind](), flags.ArgumentSerializer()
+        parser = _PARSERS[setting.kind]()
+        serializer: Any = flags.ArgumentSerializer()
         super().__init__(parser, serializer, setting.name, None, help, boolean=setting.kind is bool)
 
 

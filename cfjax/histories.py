@@ -1,15 +1,17 @@
 """Users' histories on the host, and their passage to the device in fixed shapes."""
 
-import functools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
-_CHUNK_PER_COLUMN = 128
+
+class Entries(NamedTuple):
+    """Some of a block's history entries."""
+
+    owners: Any
+    items: Any
+    weights: Any
 
 
 class Histories(NamedTuple):
@@ -42,31 +44,15 @@ class Histories(NamedTuple):
         """The history that each entry belongs to."""
         return np.repeat(np.arange(self.size, dtype=np.int32), np.diff(self.starts))
 
-    def chunks(self, width: int) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """(history, item, weight) entries in arrays of one length, padded with zero weights.
+    def chunks(self, size: int) -> Iterator[Entries]:
+        """The entries in arrays of one size, padded with zero weights; at least one chunk.
 
-        So a block compiles once, however long its histories are. There is at least one chunk.
+        So a block compiles once, however long its histories are.
         """
-        size = _CHUNK_PER_COLUMN * max(width, 16)
-        owners = self.owners
+        whole = (self.owners, self.items, self.weights)
         for start in range(0, max(len(self.items), 1), size):
-            chunk = np.zeros(size, np.int32), np.zeros(size, np.int32), np.zeros(size, np.float32)
-            for padded, whole in zip(chunk, (owners, self.items, self.weights), strict=True):
-                part = whole[start : start + size]
+            chunk = Entries(*(np.zeros(size, kind) for kind in (np.int32, np.int32, np.float32)))
+            for padded, array in zip(chunk, whole, strict=True):
+                part = array[start : start + size]
                 padded[: len(part)] = part
             yield chunk
-
-    def dense(self, num_items: int, width: int) -> Array:
-        """[items, width], a history in each of the first columns."""
-        block = None
-        for chunk in self.chunks(width):
-            block = _add_entries(block, *chunk, shape=(num_items, width))
-        return block
-
-
-@functools.partial(jax.jit, static_argnames="shape", donate_argnums=0)
-def _add_entries(
-    block: Array | None, owners: Array, items: Array, weights: Array, shape: tuple[int, int]
-) -> Array:
-    block = jnp.zeros(shape, weights.dtype) if block is None else block
-    return block.at[items, owners].add(weights)

@@ -15,7 +15,7 @@ from jax import Array
 
 from cfjax.device import native_kernels
 from cfjax.errors import InputError
-from cfjax.histories import Histories
+from cfjax.histories import Entries, Histories
 from cfjax.limits import check_memory
 from cfjax.progress import progress_bar
 
@@ -30,7 +30,7 @@ class Scorer(Protocol):
         """The rows of the tallest array that scoring a block makes."""
 
     def scores(self, users: np.ndarray, histories: Histories) -> Array:
-        """[items, len(users)]. The users are padded to the block's width; the histories are not."""
+        """A new array [items, len(users)]. Users are padded to the block's width; histories not."""
 
 
 class Lists(NamedTuple):
@@ -55,10 +55,16 @@ def block_width(scorer: Scorer, users: int) -> int:
     return max(64, min(widest, 1 << max(cells // scorer.height, 1).bit_length() - 1))
 
 
+@functools.partial(jax.jit, donate_argnums=0)
+def _hide(scores: Array, seen: Entries) -> Array:
+    items = jnp.where(seen.weights > 0, seen.items, len(scores))  # padding falls outside
+    return scores.at[items, seen.owners].set(-jnp.inf, mode="drop")
+
+
 @functools.partial(jax.jit, static_argnames="k")
-def _portable_select(scores: Array, seen: Array, allowed: Array, k: int) -> tuple[Array, Array]:
+def _portable_select(scores: Array, allowed: Array, k: int) -> tuple[Array, Array]:
     """Exact, with no full sort: the k best items lie in the k groups with the best maxima."""
-    scores = jnp.where(allowed[:, None] & (seen == 0) & (scores == scores), scores, -jnp.inf)
+    scores = jnp.where(allowed[:, None] & (scores == scores), scores, -jnp.inf)
     scores = jnp.pad(scores, ((0, -len(scores) % _GROUP), (0, 0)), constant_values=-jnp.inf)
     groups = scores.reshape(-1, _GROUP, scores.shape[1])
     _, chosen = jax.lax.top_k(groups.max(1).T, min(k, len(groups)))
@@ -76,7 +82,9 @@ def _select(scores: Array, seen: Histories, allowed: np.ndarray, k: int) -> List
         best, items = select(np.asarray(scores), k, allowed, seen.starts, seen.items)
     else:
         rounded = min(max(32, 1 << (k - 1).bit_length()), len(scores))  # few sizes to compile
-        found = _portable_select(scores, seen.dense(*scores.shape), allowed, rounded)
+        for entries in seen.chunks(max(128 * scores.shape[1], 2048)):
+            scores = _hide(scores, entries)
+        found = _portable_select(scores, allowed, rounded)
         best, items = (np.asarray(array)[: seen.size, :k] for array in found)
     return Lists(items, best)
 
@@ -119,9 +127,10 @@ def top_k_blocks(
                 )
             yield scorer.scores(padded, histories), seen
 
+    blocks: Iterator[Any] = itertools.chain(scored(), [None])
     with progress_bar("Ranking", len(users), "lists", shown=progress and len(users) > width) as bar:
         # Looking one block ahead lets the device score it while this one is ranked.
-        for (scores, seen), _ in itertools.pairwise(itertools.chain(scored(), [None])):
+        for (scores, seen), _ in itertools.pairwise(blocks):
             yield _select(scores, seen, allowed, k)
             bar.update(seen.size)
 

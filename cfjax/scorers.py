@@ -1,6 +1,7 @@
 """What models end as: two tables, a filter over the history, or one list for everyone."""
 
-from typing import NamedTuple
+import functools
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,9 +12,10 @@ from jax import Array
 
 from cfjax.device import EXACT
 from cfjax.filters import Filter
+from cfjax.graph import SparseMatrix
 from cfjax.graph.gathers import accumulate
 from cfjax.graph.spectral import Gram
-from cfjax.histories import Histories
+from cfjax.histories import Entries, Histories
 from cfjax.ranking import Scorer
 
 
@@ -76,19 +78,45 @@ _where = jax.jit(lambda columns, counts, scores: jnp.where(columns, counts[:, No
 
 
 class Polynomial(struct.PyTreeNode):
-    """diag(after) · h(P) · diag(before), where P = NᵀN."""
+    """diag(after) · h(NᵀN) · diag(before), with h(x) = constant + x · quotient(x).
 
-    gram: Gram
-    filter: Filter
+    So h(NᵀN) = constant + Nᵀ quotient(N Nᵀ) N, whose first product meets only a sparse history.
+    """
+
+    matrix: SparseMatrix
+    quotient: Filter
+    constant: Any
     before: Array
     after: Array
+    last: SparseMatrix  # diag(after) Nᵀ
+
+    @staticmethod
+    def of(
+        matrix: SparseMatrix, quotient: Filter, constant: Any, before: Any, after: Any
+    ) -> "Polynomial":
+        starts, _, values = map(np.asarray, matrix.by_column)
+        scaled = matrix.by_column._replace(
+            values=values * np.repeat(np.asarray(after), np.diff(starts))
+        )
+        last = matrix.T.replace(by_row=scaled)  # never transposed, so its columns stay unscaled
+        return jax.device_put(
+            Polynomial(matrix, quotient, np.float32(constant), before, after, last)
+        )
 
     @property
     def T(self) -> "Polynomial":
-        return self.replace(before=self.after, after=self.before)
+        return Polynomial.of(self.matrix, self.quotient, self.constant, self.after, self.before)
 
-    def __matmul__(self, x: Array) -> Array:
-        return self.after[:, None] * self.filter(self.gram, self.before[:, None] * x)
+    def add_to(self, base: Array | None, entries: Entries, width: int) -> Array:
+        owners, items, weights = entries
+        weights *= self.before[items]
+        by_user, factor = self.matrix.times_sparse(items, owners, weights, width), 1
+        if self.quotient.basis.order:
+            by_user = self.quotient(Gram(self.matrix.T), by_user)
+        else:
+            factor = self.quotient.weights[0]
+        scores = self.last.multiply_add(factor, by_user, [] if base is None else [(1, base)])
+        return scores.at[items, owners].add(self.constant * self.after[items] * weights)
 
 
 class LowRank(struct.PyTreeNode):
@@ -97,28 +125,13 @@ class LowRank(struct.PyTreeNode):
     encoder: Array
     decoder: Array
 
-    @property
-    def T(self) -> "LowRank":
-        return LowRank(self.decoder, self.encoder)
-
-    def encode(self, histories: Histories, width: int) -> Array:
-        """[width, rank]. A history is sparse, so this gathers where a product would multiply."""
-        codes = None
-        for chunk in histories.chunks(width):
-            codes = _add_codes(codes, self.encoder, *chunk, width)
-        return codes
-
-
-@jax.jit(static_argnums=5)
-def _add_codes(
-    codes: Array | None, encoder: Array, owners: Array, items: Array, weights: Array, width: int
-) -> Array:
-    more = accumulate(owners, items, weights, encoder, rows=width)
-    return more if codes is None else codes + more
+    def scores(self, entries: Entries, width: int) -> Array:
+        codes = accumulate(*entries, self.encoder, rows=width)
+        return jnp.matmul(self.decoder, codes.T, precision=EXACT)
 
 
 class HistoryFilter(struct.PyTreeNode):
-    """s = S r for a history r, where S is a polynomial in P plus a low-rank term.
+    """s = S r for a history r, where S is a polynomial in P = NᵀN plus a low-rank term.
 
     Either part may be absent. S is never formed.
     """
@@ -129,22 +142,26 @@ class HistoryFilter(struct.PyTreeNode):
     @property
     def T(self) -> "HistoryFilter":
         """The scorer of Sᵀ: given one item, it gives what each history item adds to its score."""
-        return HistoryFilter(*(part and part.T for part in (self.polynomial, self.low_rank)))
+        low_rank = self.low_rank and LowRank(self.low_rank.decoder, self.low_rank.encoder)
+        return HistoryFilter(self.polynomial and self.polynomial.T, low_rank)
 
     @property
     def height(self) -> int:
         if self.polynomial:
-            return max(self.polynomial.gram.matrix.shape)
+            return max(self.polynomial.matrix.shape)
         assert self.low_rank
         return len(self.low_rank.decoder)
 
     def scores(self, users: np.ndarray, histories: Histories) -> Array:
-        dense = self.polynomial and histories.dense(len(self.polynomial.before), len(users))
-        return self._scores(dense, self.low_rank and self.low_rank.encode(histories, len(users)))
+        # S is linear, so unusually long histories are scored a piece at a time.
+        room = 64
+        if self.polynomial:
+            matrix = self.polynomial.matrix
+            room = 2 * len(matrix.by_row.values) // matrix.shape[0] + 1
+        chunks = histories.chunks(max(room * len(users), 2048))
+        return functools.reduce(jnp.add, (self._scores(entries, len(users)) for entries in chunks))
 
-    @jax.jit
-    def _scores(self, dense: Array, codes: Array) -> Array:
-        parts = [self.polynomial @ dense] if self.polynomial else []
-        if self.low_rank:
-            parts.append(jnp.matmul(self.low_rank.decoder, codes.T, precision=EXACT))
-        return sum(parts[1:], parts[0])
+    @functools.partial(jax.jit, static_argnums=2)
+    def _scores(self, entries: Entries, width: int) -> Any:
+        scores = self.low_rank.scores(entries, width) if self.low_rank else None
+        return self.polynomial.add_to(scores, entries, width) if self.polynomial else scores

@@ -86,9 +86,13 @@ def _convert(value: Any, kind: Any) -> Any:
     return kind(value)
 
 
-@functools.cache
 def describe(cls: type) -> dict[str, Setting]:
     """Every setting of a class, by name."""
+    return _described(cls)
+
+
+@functools.cache
+def _described(cls: Any) -> dict[str, Setting]:
     hints, found = typing.get_type_hints(cls), {}
     for field in dataclasses.fields(cls):
         versions = (

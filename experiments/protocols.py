@@ -34,8 +34,8 @@ def load(data: str, protocol: str, seed: int = 0) -> Parts:
     if protocol == "random":
         name, everything = _all_pairs(data)
         rest, test = cfjax.split(everything, 0.1, seed=seed)
-        train, valid = cfjax.split(rest, 1 / 9, seed=seed)
-        return Parts(name, train, test, valid, valid)
+        train, held_out = cfjax.split(rest, 1 / 9, seed=seed)
+        return Parts(name, train, test, held_out, held_out)
     benchmark = cfjax.load_benchmark(data)
     train, test, valid = _trimmed(benchmark.train), benchmark.test, benchmark.valid
     if protocol == "published":
@@ -56,5 +56,5 @@ def _all_pairs(data: str) -> tuple[str, Interactions]:
             return path.name.split(".")[0], cfjax.read(path)
     benchmark = cfjax.load_benchmark(data)
     parts = [part for part in (benchmark.train, benchmark.valid, benchmark.test) if part]
-    pairs = np.hstack([[part.rows, part.matrix.indices] for part in parts])
-    return benchmark.name, Interactions.from_indices(*pairs, parts[0].users, parts[0].items)
+    users, items = np.hstack([[part.rows, part.matrix.indices] for part in parts])
+    return benchmark.name, Interactions.from_indices(users, items, parts[0].users, parts[0].items)

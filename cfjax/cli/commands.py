@@ -54,9 +54,9 @@ def _split_flags(values: Values, _: Words) -> None:
     flags.DEFINE_string(
         "by", "user", "user (at random), time (the latest) or last (one each).", values
     )
-    flags.DEFINE_float("share", 0.2, "The share of the pairs to hold out.", values)
+    flags.DEFINE_float("share", 0.2, "The share of the pairs to hold out.", flag_values=values)
     flags.DEFINE_integer(
-        "k_core", 0, "First keep only users and items with this many pairs.", values
+        "k_core", 0, "First keep only users and items with this many pairs.", flag_values=values
     )
 
 
@@ -102,7 +102,9 @@ def _fit_flags(values: Values, words: Words) -> None:
         "sized to the data. With --help, it adds that model's settings to this list.",
         **_TRAINING,
     )
-    flags.DEFINE_float("validation", None, "Hold out this share to choose when to stop.", values)
+    flags.DEFINE_float(
+        "validation", None, "Hold out this share to choose when to stop.", flag_values=values
+    )
     if name := _model_name(words):
         cfjax.flags.define_settings([cfjax.models.model_class(name)], values)
 
@@ -119,7 +121,7 @@ def fit(values: Values, path: str) -> None:
         model = kind().replace(**cfjax.flags.given_settings(kind, values))
     data, began = options.read(values, path), time.perf_counter()
     given = {
-        name: values[name].value for name in (*_TRAINING, "validation") if values[name].present
+        name: getattr(values, name) for name in (*_TRAINING, "validation") if values[name].present
     }
     fitted = cfjax.fit(data, model, seed=values.seed, **given)
     fitted.save(out)

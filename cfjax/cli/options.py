@@ -34,17 +34,21 @@ def strings(values: Values, **helps: str) -> None:
 
 def reading(values: Values, _: Words) -> None:
     strings(values, **_READING)
-    flags.DEFINE_float("min_value", None, "Drop rows whose value is below this.", values)
-    flags.DEFINE_boolean("weighted", False, "Weigh each pair by the sum of its values.", values)
+    flags.DEFINE_float(
+        "min_value", None, "Drop rows whose value is below this.", flag_values=values
+    )
+    flags.DEFINE_boolean(
+        "weighted", False, "Weigh each pair by the sum of its values.", flag_values=values
+    )
 
 
 def read(values: Values, path: str) -> Any:
     names = (*_READING, "min_value", "weighted")
-    return cfjax.read(path, **{name: values[name].value for name in names})
+    return cfjax.read(path, **{name: getattr(values, name) for name in names})
 
 
 def seed(values: Values, _: Words) -> None:
-    flags.DEFINE_integer("seed", 0, "Fixes every random choice.", values)
+    flags.DEFINE_integer("seed", 0, "Fixes every random choice.", flag_values=values)
 
 
 def id_flag(values: Values, name: str, about: str) -> None:
@@ -65,7 +69,7 @@ def id_list(values: Values, name: str) -> list[str] | None:
 
 
 def listing(values: Values, _: Words) -> None:
-    flags.DEFINE_integer("k", 10, "The length of each list.", values)
+    flags.DEFINE_integer("k", 10, "The length of each list.", flag_values=values)
     strings(values, out="A .csv or .parquet file, instead of standard output.")
     id_flag(values, "allow", "List only these items")
     id_flag(values, "deny", "Never list these items")
@@ -77,15 +81,13 @@ def naming(values: Values, _: Words) -> None:
     strings(
         values,
         names="A table of item names, which adds the column item_name.",
-        names_id_col="Its id column, if not found by name.",
-        names_col="Its name column, if not found by name.",
+        id_col="Its id column, if not found by name.",
+        name_col="Its name column, if not found by name.",
     )
 
 
 def names(values: Values) -> Any:
-    return values.names and cfjax.data.read_names(
-        values.names, values.names_id_col, values.names_col
-    )
+    return values.names and cfjax.data.read_names(values.names, values.id_col, values.name_col)
 
 
 def list_options(values: Values, *inputs: str | None) -> dict[str, Any]:
@@ -98,7 +100,7 @@ def output(values: Values, name: str, *inputs: str | None) -> Path:
     """The file that a flag names: given, writable, and none of the command's inputs."""
     if not values[name].value:
         raise InputError(f"Name the file to write with --{name}=FILE.")
-    path = check_writable(values[name].value)
+    path = check_writable(getattr(values, name))
     for source in (Path(each).expanduser() for each in inputs if each):
         if path.resolve() == source.resolve() or (
             path.exists() and source.exists() and path.samefile(source)

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from flax import struct
 from jax import Array
 
+from cfjax.device import by_device, native_call
 from cfjax.errors import InputError
 from cfjax.graph.product import MOST_ADDENDS, entry_rows, product_p
 
@@ -68,6 +69,23 @@ class SparseMatrix(struct.PyTreeNode):
 
     def todense(self) -> Array:
         return self.bcoo.todense()
+
+    def times_sparse(self, rows: Array, columns: Array, values: Array, width: int) -> Array:
+        """self @ X, for the X of `width` columns that has these entries. It has no gradient."""
+        kernel = native_call(
+            "sparse.spread", jax.ShapeDtypeStruct((self.shape[0], width), values.dtype)
+        )
+
+        def portable(matrix: SparseMatrix, rows: Array, columns: Array, values: Array) -> Array:
+            return matrix @ jnp.zeros((matrix.shape[1], width), values.dtype).at[rows, columns].add(
+                values
+            )
+
+        return by_device(
+            self, rows, columns, values,
+            native=lambda matrix, *entries: kernel(*matrix.by_column, *entries),
+            portable=portable,
+        )  # fmt: skip
 
     def __matmul__(self, x: Array) -> Array:
         return self.multiply_add(1, x, ())

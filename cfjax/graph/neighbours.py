@@ -14,7 +14,7 @@ def item_neighbours(matrix: sp.csr_array, k: int) -> tuple[np.ndarray, np.ndarra
 
     degrees, by_item = np.diff(matrix.indptr), matrix.tocsc()
     totals = np.bincount(matrix.indices, np.repeat(degrees, degrees), matrix.shape[1])
-    arrays = (by_item.indptr, by_item.indices, matrix.indptr, matrix.indices)
-    scores, items = cooccurring(k, *(np.asarray(a, np.int32) for a in arrays), (totals + 1) ** -0.5)
+    by_user = matrix.indptr, matrix.indices
+    scores, items = cooccurring(k, (totals + 1) ** -0.5, by_item.indptr, by_item.indices, *by_user)
     weights = np.maximum(scores, 0) * (np.sqrt(totals + 1) / np.maximum(totals, 1))[:, None]
     return np.maximum(items, 0), weights.astype(np.float32)

@@ -50,8 +50,10 @@ def _rotate(block: Array, rotation: Array) -> Array:
 
 
 @jax.jit
-def _residuals(gram: Gram, block: Array, eigenvalues: Array) -> Array:
-    return jnp.linalg.norm(gram @ block - block * eigenvalues, axis=0)
+def _residuals(gram: Gram, block: Array, columns: Array, eigenvalues: Array) -> Array:
+    """‖Pv − λv‖ / λ for some columns v."""
+    vectors = block[:, columns]
+    return jnp.linalg.norm(gram @ vectors / eigenvalues - vectors, axis=0)
 
 
 def _ritz(matrix: SparseMatrix, block: Array) -> tuple[np.ndarray, Array]:
@@ -85,35 +87,37 @@ def truncated_svd(
     rank: int,
     *,
     seed: int = 0,
-    tolerance: float = 3e-3,
+    tolerance: float = 3e-2,
     progress: bool = False,
 ) -> Singular:
     """The leading singular values and right vectors, by Chebyshev-filtered subspace iteration.
 
-    The rank is clamped to the matrix's. It stops when the residuals ‖Pv − λv‖ / λ of the vectors
-    have a root mean square under `tolerance`. Only matrices of the rank's size visit the host.
+    The rank is clamped to the matrix's. The last vectors converge last, so it stops when their
+    mean residual ‖Pv − λv‖ / λ is under `tolerance`. Only rank × rank matrices visit the host.
     """
     flipped = matrix.shape[0] < matrix.shape[1]  # iterate on the shorter side
     gram = Gram(matrix.T if flipped else matrix)
     side = gram.matrix.shape[1]
     rank = min(rank, side)
     width = min(-(-(rank + max(rank // 4, 32)) // 64) * 64, side)
-    block = _start(gram, seed, width)
+    eigenvalues, block = _ritz(gram.matrix, _start(gram, seed, width))
     with progress_bar("Singular vectors", None, "rounds", shown=progress) as bar:
-        for _ in range(_MOST_ROUNDS):
-            eigenvalues, block = _ritz(gram.matrix, block)
-            live = np.flatnonzero(eigenvalues[:rank] > _NEGLIGIBLE * eigenvalues[0])
-            errors = np.asarray(_residuals(gram, block, eigenvalues.astype(block.dtype)))[live]
-            if width == side or np.sum((errors / eigenvalues[live]) ** 2) <= tolerance**2 * len(
-                live
-            ):
+        for _ in range(_MOST_ROUNDS * (width < side)):
+            eigenvalues, block = _ritz(gram.matrix, _sharpener(eigenvalues)(gram, block))
+            # The last eight, repeated up to the width at which products are already compiled.
+            last = np.maximum(_live(eigenvalues[:rank]) - np.arange(64) // 8 - 1, 0)
+            errors = np.asarray(
+                _residuals(gram, block, last, eigenvalues[last].astype(block.dtype))
+            )
+            if errors.mean() <= tolerance:
                 break
-            block = _sharpener(eigenvalues)(gram, block)
             bar.update()
-        else:
-            eigenvalues, block = _ritz(gram.matrix, block)
-    values = np.sqrt(eigenvalues[: len(live)])
+    values = np.sqrt(eigenvalues[: _live(eigenvalues[:rank])])
     return Singular(values, _right_vectors(matrix, block, values.astype(block.dtype), flipped))
+
+
+def _live(eigenvalues: np.ndarray) -> int:
+    return int((eigenvalues > _NEGLIGIBLE * eigenvalues[0]).sum())
 
 
 @jax.jit(static_argnums=2)

@@ -18,7 +18,8 @@ Params = dict[str, Any]
 # The papers' schedule: Adam as it comes, and one negative of its own for each pair.
 PLAIN_ADAM: dict[str, Any] = {
     "learning_rate": 1e-3,
-    "final_rate": 1.0,
+    "cooldown": 0.0,
+    "beta1": 0.9,
     "beta2": 0.999,
     "group_size": 1,
     "negatives": 1,
@@ -59,13 +60,13 @@ class TrainedModel(Model):
     dim: int = setting(64, "Columns of the embedding table.", at_least=1)
     init: str = setting("normal", "How the table starts.", choices=("normal", "xavier"))
     init_std: float = setting(0.1, "Standard deviation of the normal start.", above=0)
-    learning_rate: float = setting(0.1, "Adam's learning rate at its peak.", above=0)
-    final_rate: float = setting(
-        0.02, "The share of the rate left after cosine decay; 1 keeps it.", at_least=0, at_most=1
+    learning_rate: float = setting(0.3, "Adam's learning rate until the cooldown.", above=0)
+    cooldown: float = setting(
+        0.7, "The last share of the run, in which the rate falls to 2%.", at_least=0, at_most=1
     )
-    beta1: float = setting(0.9, "Adam's decay of the mean gradient.", at_least=0, below=1)
+    beta1: float = setting(0.6, "Adam's decay of the mean gradient.", at_least=0, below=1)
     beta2: float = setting(0.95, "Adam's decay of the squared gradient.", at_least=0, below=1)
-    steps: int = setting(600, "Updates, unless epochs is set.", at_least=1)
+    steps: int = setting(400, "Updates, unless epochs is set.", at_least=1)
     epochs: float | None = setting(
         None, "Length of training, in draws of as many pairs as there are edges.", above=0
     )
@@ -103,7 +104,12 @@ class TrainedModel(Model):
         return super().memory(matrix) + 4 * (tables + batch)
 
     def optimizer(self) -> optax.GradientTransformation:
-        rate = optax.cosine_decay_schedule(self.learning_rate, self.steps, self.final_rate)
+        peak, falling = self.learning_rate, round(self.cooldown * self.steps)
+        rate = (
+            optax.linear_schedule(peak, 0.02 * peak, falling, self.steps - falling)
+            if falling
+            else peak
+        )
         return optax.adam(rate, b1=self.beta1, b2=self.beta2)
 
     def init_params(self, seed: int, problem: Any) -> Params:

@@ -1,5 +1,7 @@
 """Models that pass a learned table through the graph, and train it with a ranking loss."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import scipy.sparse as sp
@@ -22,6 +24,11 @@ class GraphProblem(struct.PyTreeNode):
     sampler: Sampler
 
 
+@jax.jit(static_argnums=0)
+def _init(encoder: nn.Module, seed: int, graph: Graph, table: Array) -> Any:
+    return encoder.init(jax.random.key(seed), graph, table)
+
+
 class GraphModel(TrainedModel):
     """Subclass this and return any Flax module from `encoder`."""
 
@@ -37,7 +44,7 @@ class GraphModel(TrainedModel):
         choices=(*_LOSSES, "in_batch"),
         or_function=True,
     )
-    temperature: float = setting(0.15, "τ of the softmax losses and the contrast.", above=0)
+    temperature: float = setting(0.15, "τ of the softmax losses and the contrast.", at_least=1e-3)
     kappa: float = setting(1.0, "BSL's κ: the weight of in_batch's log-sum-exp.", above=0)
     l2: float = setting(1e-4, "λ, the weight of the penalty on a batch's rows.", at_least=0)
     l2_on: str = setting(
@@ -49,7 +56,10 @@ class GraphModel(TrainedModel):
     contrast: float = setting(
         0.0, "Weight of XSimGCL's contrast between the output and layer 1.", at_least=0
     )
-    contrast_size: int = setting(2048, "Pairs whose rows enter the contrast.", at_least=2)
+    contrast_size: int = setting(
+        2048, "Pairs whose rows are contrasted with each other.", at_least=2
+    )
+    contrast_groups: int = setting(1, "Such sets of pairs in each update.", at_least=1)
 
     def encoder(self) -> nn.Module:
         """A module that maps (graph, table) to the final vectors.
@@ -61,51 +71,28 @@ class GraphModel(TrainedModel):
 
     def problem(self, matrix: sp.csr_array) -> GraphProblem:
         graph = Graph.from_interactions(matrix, p=self.p, q=self.q, self_loops=self.self_loops)
-        cohort_size = self.group_size if self._shares_negatives else 0
-        return GraphProblem(graph, Sampler.from_matrix(matrix, self.sample_by, cohort_size))
-
-    @property
-    def _shares_negatives(self) -> bool:
-        return self.group_size > 1 and self.objective != "in_batch"
+        return GraphProblem(graph, Sampler.from_matrix(matrix, self.sample_by))
 
     def init_params(self, seed: int, problem: GraphProblem) -> Params:
         params = super().init_params(seed, problem)
-        variables = jax.jit(self.encoder().init)(
-            jax.random.key(seed), problem.graph, params["table"]
-        )
+        variables = _init(self.encoder(), seed, problem.graph, params["table"])
         return params | {"encoder": variables.get("params", {})}
 
-    def embed(self, params: Params, problem: GraphProblem) -> Array:
+    def embed(self, params: Params, problem: GraphProblem) -> Any:
         return self.encoder().apply({"params": params["encoder"]}, problem.graph, params["table"])
 
     def loss(self, params: Params, problem: GraphProblem, key: Array, step: Array) -> Array:
         assert self.batch_size, "the model is not resolved"
-        batch_key, pair_key, step_key = jax.random.split(key, 3)
-        sampler, size, pairs = problem.sampler, self.batch_size, None
-        if self._shares_negatives:
-            shape = (size // self.group_size, self.group_size, self.negatives)
-            batch = sampler.shared_batch(batch_key, step, *shape)
-            # A group's users are alike, and the contrast needs unrelated ones.
-            pairs = (
-                sampler.batch(pair_key, step, self.contrast_size, 0, self.replacement)
-                if self.contrast
-                else None
-            )
-        else:
-            negatives = 0 if self.objective == "in_batch" else self.negatives
-            batch = sampler.batch(batch_key, step, size, negatives, self.replacement)
-        return self.batch_loss(
-            params, problem.graph, batch, jax.random.fold_in(step_key, step), pairs
+        batch_key, step_key = jax.random.split(key)
+        sizes = {"group_size": self.group_size, "negatives": self.negatives}
+        if self.objective == "in_batch":
+            sizes = {"group_size": 1, "negatives": 0}
+        batch = problem.sampler.batch(
+            batch_key, step, self.batch_size, replacement=self.replacement, **sizes
         )
+        return self.batch_loss(params, problem.graph, batch, jax.random.fold_in(step_key, step))
 
-    def batch_loss(
-        self,
-        params: Params,
-        graph: Graph,
-        batch: Batch,
-        key: Array,
-        contrasted: Batch | None = None,
-    ) -> Array:
+    def batch_loss(self, params: Params, graph: Graph, batch: Batch, key: Array) -> Array:
         """The ranking loss, the penalty and the contrast of one batch."""
         edge_key, noise_key, dropout_key = jax.random.split(key, 3)
         if self.edge_dropout:
@@ -120,18 +107,16 @@ class GraphModel(TrainedModel):
         layers = sown.get("intermediates", {}).get("layers", [params["table"]])
         loss = self._ranking_loss(output, batch) + self.l2 * self._penalty(layers, output, batch)
         if self.contrast:
-            loss += self.contrast * self._contrast(layers, output, contrasted or batch)
+            loss += self.contrast * self._contrast(layers, output, batch)
         return loss
 
     def _ranking_loss(self, output: Array, batch: Batch) -> Array:
+        if self.objective in ("softmax", "in_batch"):
+            output = objectives.cosine_table(output, self.temperature)
         if self.objective == "in_batch":
             if self.group_size == 1:
                 raise InputError("The in_batch objective needs a group_size above 1.")
-            return objectives.in_batch_softmax(
-                output, batch, self.group_size, self.temperature, self.kappa
-            )
-        if self.objective == "softmax":
-            output = objectives.unit_rows(output) / self.temperature**0.5
+            return objectives.in_batch_softmax(output, batch, self.group_size, self.kappa)
         loss = _LOSSES[self.objective] if isinstance(self.objective, str) else self.objective
         return objectives.sampled_loss(loss, output, batch)
 
@@ -147,7 +132,10 @@ class GraphModel(TrainedModel):
             raise InputError("The contrast needs at least one layer.")
         # An encoder may widen its output; the columns that continue layer 1 come first.
         views = output[:, : layers[1].shape[1]], layers[1]
-        sides = (ids.ravel()[: self.contrast_size] for ids in (batch.users, batch.items))
-        return jnp.stack(
-            [objectives.noise_contrast(*views, ids, self.temperature) for ids in sides]
-        ).sum()
+        size = min(self.contrast_size, batch.users.size)
+        groups = min(self.contrast_groups, batch.users.size // size)
+        sides = (
+            ids.ravel()[: groups * size].reshape(groups, size) for ids in (batch.users, batch.items)
+        )
+        # Users and items are separate groups of one call, which gives each core its own.
+        return 2 * objectives.noise_contrast(*views, jnp.vstack(list(sides)), self.temperature)

@@ -22,9 +22,7 @@ class JGCF(LayeredModel):
     tanh: bool = setting(True, "Pass the band-pass half through tanh.")
     bands: str = setting("both", "Which halves make the output.", choices=("both", "stop", "pass"))
 
-    init_std: float = 0.01
-    learning_rate: float = 0.05
-    l2: float = 1e-4
+    l2: float = 4e-5
 
     _PAPER: ClassVar[dict[str, Any]] = PLAIN_ADAM | {
         "init": "xavier",

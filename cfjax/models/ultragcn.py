@@ -1,5 +1,6 @@
 """UltraGCN (Mao et al., CIKM 2021): no propagation, and its fixed point as loss weights."""
 
+import math
 from typing import Any, ClassVar, Self
 
 import jax
@@ -9,11 +10,12 @@ import scipy.sparse as sp
 from flax import struct
 from jax import Array
 
+from cfjax import losses
 from cfjax.graph import degree_power, pair_scores
 from cfjax.graph.neighbours import item_neighbours
 from cfjax.models.base import PLAIN_ADAM, Params, TrainedModel
-from cfjax.objectives import Negatives, mean_bpr
-from cfjax.sampling import Cohorts, Sampler
+from cfjax.objectives import Negatives, mean_loss
+from cfjax.sampling import Sampler, draw
 from cfjax.settings import setting
 
 
@@ -25,7 +27,6 @@ def beta_factors(matrix: sp.csr_array) -> tuple[np.ndarray, np.ndarray]:
 
 class UltraProblem(struct.PyTreeNode):
     sampler: Sampler
-    cohorts: Cohorts | None
     user_beta: Array
     item_beta: Array
     neighbours: Array
@@ -50,14 +51,20 @@ class UltraGCN(TrainedModel):
     user_batch: int | None = setting(
         None, "Users scored against shared negatives in an update; by default all.", at_least=1
     )
+    init_offset: bool = setting(
+        True, "Start every score at the log-odds of a positive, which skips most of the plateau."
+    )
 
     init_std: float = 0.01
-    learning_rate: float = 0.04
-    steps: int = 1000
+    learning_rate: float = 0.07
+    beta1: float = 0.7
+    beta2: float = 0.9
+    steps: int = 800
     negatives: int = 256
 
     _PAPER: ClassVar[dict[str, Any]] = PLAIN_ADAM | {
         "init_std": 1e-4,
+        "init_offset": False,
         "learning_rate": 1e-4,
         "batch_size": 512,
         "negatives": 1500,
@@ -70,8 +77,8 @@ class UltraGCN(TrainedModel):
         cls, constraint: float, gamma: float, negatives: int = 300, **more: Any
     ) -> Self:
         """The paper's form L_O + λ L_C + γ L_I, summed over `negatives` negatives a pair."""
-        weights = {"w1": 1, "w3": 1, "w2": constraint, "w4": constraint, "item_weight": gamma}
-        return cls(**weights | {"negatives": negatives, "negative_weight": negatives} | more)
+        model = cls(w1=1, w2=constraint, w3=1, w4=constraint, item_weight=gamma)
+        return model.replace(**{"negatives": negatives, "negative_weight": negatives} | more)
 
     def resolved(self, matrix: sp.csr_array) -> Self:
         model, users = super().resolved(matrix), matrix.shape[0]
@@ -84,21 +91,23 @@ class UltraGCN(TrainedModel):
     def problem(self, matrix: sp.csr_array) -> UltraProblem:
         similar = item_neighbours(matrix, self.neighbours) if self.item_weight else (0, 0)
         betas = (factor.astype(np.float32) for factor in beta_factors(matrix))
-        shared = self.group_size > 1
-        cohorts = (
-            Cohorts.of(matrix, np.minimum(np.diff(matrix.indptr), 1), self.group_size)
-            if shared
-            else None
-        )
         return UltraProblem(
-            Sampler.from_matrix(matrix, "edge"), cohorts, *jax.device_put((*betas, *similar))
+            Sampler.from_matrix(matrix, "edge"), *jax.device_put((*betas, *similar))
         )
+
+    def init_params(self, seed: int, problem: UltraProblem) -> Params:
+        table, users = super().init_params(seed, problem)["table"], problem.sampler.num_users
+        if self.init_offset:
+            shift = math.sqrt(math.log(max(self.negative_weight or 1, 1)) / self.dim)
+            table[:users] += shift
+            table[users:] -= shift
+        return {"table": table}
 
     def loss(self, params: Params, problem: UltraProblem, key: Array, step: Array) -> Array:
         assert self.batch_size, "the model is not resolved"
         pair_key, negative_key = jax.random.split(key)
         users, items = problem.sampler.pairs(pair_key, step, self.batch_size, self.replacement)
-        negatives = self._negatives(problem, users, jax.random.fold_in(negative_key, step))
+        negatives = self._negatives(problem, users, negative_key, step)
         return self.batch_loss(params["table"], problem, users, items, negatives)
 
     def batch_loss(
@@ -112,33 +121,36 @@ class UltraGCN(TrainedModel):
             liked = jnp.hstack([liked, problem.neighbours[items]])
         scores = pair_scores(table, users[:, None], liked + problem.sampler.num_users)
         pull = (weights * jax.nn.softplus(-scores)).sum() / len(users)
-        push = mean_bpr(table, jnp.zeros(negatives.users.shape, table.dtype), negatives)
+        assert self.negative_weight is not None, "the model is not resolved"
+        push = mean_loss(
+            losses.bpr, table, jnp.zeros(negatives.users.shape, table.dtype), negatives
+        )
         return self.l2_pairs * (pull + self.negative_weight * push) + self.l2 / 2 * (table**2).sum()
 
-    def _negatives(self, problem: UltraProblem, users: Array, key: Array) -> Negatives:
-        sampler, cohorts, (user_key, item_key) = (
-            problem.sampler,
-            problem.cohorts,
-            jax.random.split(key),
-        )
-        if cohorts is None:
-            users, shape = users[:, None], (len(users), self.negatives)
-            items = jax.random.randint(item_key, shape, 0, sampler.num_items, jnp.int32)
-            shares, importance = jnp.ones(users.shape), jnp.ones(shape)
+    def _negatives(self, problem: UltraProblem, users: Array, key: Array, step: Array) -> Negatives:
+        sampler, (user_key, item_key) = problem.sampler, jax.random.split(key)
+        if self.group_size == 1:
+            users, shares = users[:, None], jnp.ones((len(users), 1))
         else:
             # This term depends on a pair only through its user: score each user once, by degree.
             assert self.user_batch
-            chosen, users = cohorts.groups(
-                user_key, self.user_batch // self.group_size, self.group_size
-            )
-            items, importance = cohorts.negatives(item_key, chosen, self.negatives)
-            shares = sampler.seen.lengths(users) * (len(cohorts.owners) / len(sampler.owners))
-        skip = jnp.zeros((*users.shape, self.negatives), bool)
+            users = draw(user_key, step, self.user_batch, sampler.num_users, self.replacement)
+            users = users.reshape(-1, self.group_size)
+            shares = sampler.seen.lengths(users) * (sampler.num_users / len(sampler.owners))
+        independent = self.replacement or self.group_size == 1
+        items = draw(item_key, step, len(users) * self.negatives, sampler.num_items, independent)
+        return self.weighted_negatives(problem, users, items.reshape(len(users), -1), shares)
+
+    def weighted_negatives(
+        self, problem: UltraProblem, users: Array, items: Array, shares: Array
+    ) -> Negatives:
+        """Items [G, M] for users [G, R], each weighing w3 + w4 β times its user's share."""
+        sampler, skip = problem.sampler, jnp.zeros((*users.shape, items.shape[1]), bool)
         if self.exclude_own:
             skip, shares = (
                 sampler.seen.contains(users, items),
                 shares * sampler.unmasked_weights(users),
             )
-        user_weights = jnp.stack([self.w3 * shares, self.w4 * shares * problem.user_beta[users]], 2)
-        item_weights = jnp.stack([importance, importance * problem.item_beta[items]], 1)
-        return Negatives(users, items + sampler.num_users, user_weights, item_weights, skip)
+        by_user = jnp.stack([self.w3 * shares, self.w4 * shares * problem.user_beta[users]], 2)
+        by_item = jnp.stack([jnp.ones(items.shape), problem.item_beta[items]], 1)
+        return Negatives(users, items + sampler.num_users, by_user, by_item, skip)

@@ -15,7 +15,9 @@ class XSimGCL(LayeredModel):
     sample_by: str = "edge"
     l2_on: str = "output"
     init: str = "xavier"
-    learning_rate: float = 0.01
+    learning_rate: float = 0.05
+    steps: int = 200
+    contrast_groups: int = 2
 
     _PAPER: ClassVar[dict[str, Any]] = PLAIN_ADAM | {"batch_size": 2048, "epochs": 20}
 

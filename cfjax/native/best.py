@@ -1,4 +1,8 @@
-"""The K best of many scores, by a heap that most scores never touch."""
+"""The K best of many scores, by a heap that most scores never touch.
+
+A heap entry packs a float32 score and an item into one integer, so that a single comparison
+orders by score and then by lower item.
+"""
 
 import numpy as np
 from numpy import ndarray
@@ -7,54 +11,62 @@ from cfjax.native import simd
 from cfjax.native.threads import THREADS, kernel, run, share
 
 _LANES = 32
+_NOTHING = (-0x7F800001 << 32) + 0xFFFFFFFF  # -inf, with an item that unpacks as -1
 
 
 @kernel
-def _sink(scores: ndarray, ids: ndarray, row: int, size: int, score: float, item: int) -> None:
-    """Replaces the root of a row's heap, its worst entry: lowest score, then highest id."""
-    parent = 0
+def _pack(score: float, item: int) -> np.int64:
+    bits = np.int64(np.float32(score + 0.0).view(np.int32))  # adding 0 turns -0 into 0
+    return ((bits ^ ((bits >> 63) & 0x7FFFFFFF)) << 32) + (0x7FFFFFFF - item)
+
+
+@kernel
+def _score(entry: int) -> np.float32:
+    return np.int32((entry >> 32) ^ ((entry >> 63) & 0x7FFFFFFF)).view(np.float32)
+
+
+def _unpacked(heaps: ndarray) -> tuple[ndarray, ndarray]:
+    """Scores and items, best first."""
+    entries = np.sort(heaps, axis=1)[:, ::-1]
+    scores = ((entries >> 32) ^ ((entries >> 63) & 0x7FFFFFFF)).astype(np.int32).view(np.float32)
+    return scores, np.maximum(0x7FFFFFFF - (entries & 0xFFFFFFFF), -1).astype(np.int32)
+
+
+@kernel
+def _replace_worst(heaps: ndarray, row: int, entry: int) -> None:
+    line, size, parent = np.uint64(row), heaps.shape[1], 0
     while 2 * parent + 1 < size:
         child = 2 * parent + 1
-        if child + 1 < size:
-            one, other = scores[row, child], scores[row, child + 1]
-            child += (other < one) | ((other == one) & (ids[row, child + 1] > ids[row, child]))
-        if scores[row, child] > score or (scores[row, child] == score and ids[row, child] < item):
+        sibling = min(child + 1, size - 1)
+        child += heaps[line, np.uint64(sibling)] < heaps[line, np.uint64(child)]
+        if heaps[line, np.uint64(child)] >= entry:
             break
-        scores[row, parent], ids[row, parent] = scores[row, child], ids[row, child]
+        heaps[line, np.uint64(parent)] = heaps[line, np.uint64(child)]
         parent = child
-    scores[row, parent], ids[row, parent] = score, item
-
-
-@kernel
-def _sort(scores: ndarray, ids: ndarray, row: int) -> None:
-    """Turns a row's heap into a list, best first."""
-    for size in range(scores.shape[1] - 1, 0, -1):
-        score, item = scores[row, size], ids[row, size]
-        scores[row, size], ids[row, size] = scores[row, 0], ids[row, 0]
-        _sink(scores, ids, row, size, score, item)
+    heaps[line, np.uint64(parent)] = entry
 
 
 @kernel
 def _select(
-    part: int, parts: int, best: ndarray, ids: ndarray, scores: ndarray, allowed: ndarray,
-    starts: ndarray, seen: ndarray,
+    part: int, parts: int, heaps: ndarray, scores: ndarray, allowed: ndarray, starts: ndarray,
+    seen: ndarray,
 ) -> None:  # fmt: skip
-    (items, width), (queries, k) = scores.shape, best.shape
+    (items, width), queries = scores.shape, len(heaps)
     for tile in range(*share(part, parts, -(-queries // _LANES))):
         left = tile * _LANES
         lanes = min(_LANES, queries - left)
-        bars = np.full(_LANES, np.inf, scores.dtype)
+        bars = np.full(_LANES, np.inf, np.float32)
         bars[:lanes] = -np.inf
         cursors = starts[left : left + lanes].copy()
         for item in range(items):
             if left + _LANES <= width:
-                simd.prefetch(scores, (item + 16) * width + left, _LANES)
+                simd.prefetch(scores, (item + 32) * width + left, _LANES)
                 row = simd.load(scores, item * width + left, _LANES)
                 above = simd.lanes_above(row, simd.load(bars, 0, _LANES))
             elif width == 1:
-                above = np.int64(scores[item, 0] > bars[0])
+                above = np.int64(scores[np.uint64(item), 0] > bars[0])
             else:
-                above = (1 << lanes) - 1
+                above = np.int64((1 << lanes) - 1)
             while above:
                 lane = simd.lowest_bit(above)
                 above &= above - 1
@@ -65,53 +77,46 @@ def _select(
                 while cursors[lane] < starts[query + 1] and seen[cursors[lane]] < item:
                     cursors[lane] += 1
                 if cursors[lane] == starts[query + 1] or seen[cursors[lane]] != item:
-                    _sink(best, ids, query, k, score, item)
-                    bars[lane] = best[query, 0]
-        for query in range(left, left + lanes):
-            _sort(best, ids, query)
-
-
-def _empty(rows: int, k: int, dtype: np.dtype) -> tuple[ndarray, ndarray]:
-    return np.full((rows, k), -np.inf, dtype), np.full((rows, k), -1, np.int32)
+                    _replace_worst(heaps, query, _pack(score, item))
+                    bars[lane] = _score(heaps[query, 0])
 
 
 def select(
     scores: ndarray, k: int, allowed: ndarray, starts: ndarray, seen: ndarray
 ) -> tuple[ndarray, ndarray]:
     """The k best allowed, unseen rows in each of the first `len(starts) - 1` columns."""
-    best, ids = _empty(len(starts) - 1, k, scores.dtype)
-    tiles = -(-len(best) // _LANES)
-    run(_select, best, ids, scores, allowed, starts, seen, work=4 * scores.size, most=tiles)
-    return best, ids
+    heaps = np.full((len(starts) - 1, k), _NOTHING)
+    arrays = (scores.astype(np.float32, copy=False), allowed, starts, seen.astype(np.int32))
+    run(_select, heaps, *arrays, work=4 * scores.size, most=-(-len(heaps) // _LANES))
+    return _unpacked(heaps)
 
 
 @kernel
 def _neighbours(
-    part: int, parts: int, best: ndarray, ids: ndarray, item_starts: ndarray, users: ndarray,
+    part: int, parts: int, heaps: ndarray, item_starts: ndarray, users: ndarray,
     user_starts: ndarray, items: ndarray, scale: ndarray,
 ) -> None:  # fmt: skip
-    counts, touched = np.zeros(len(best), np.int32), np.empty(len(best) + 1, np.int32)
-    for item in range(part, len(best), parts):
+    counts, touched = np.zeros(len(heaps), np.int32), np.empty(len(heaps) + 1, np.uint32)
+    for item in range(part, len(heaps), parts):
         found = 0
         for user in users[item_starts[item] : item_starts[item + 1]]:
             for other in items[user_starts[user] : user_starts[user + 1]]:
-                touched[found] = other
+                touched[np.uint64(found)] = other
                 found += counts[np.uint64(other)] == 0
                 counts[np.uint64(other)] += 1
         for other in touched[:found]:
-            score, bar = counts[other] * scale[other], best[item, 0]
+            entry = _pack(counts[other] * scale[other], np.int64(other))
             counts[other] = 0
-            if score > bar or (score == bar and other < ids[item, 0]):
-                _sink(best, ids, item, best.shape[1], score, other)
-        _sort(best, ids, item)
+            if entry > heaps[item, 0]:
+                _replace_worst(heaps, item, entry)
 
 
-def cooccurring(
-    k: int, item_starts: ndarray, users: ndarray, user_starts: ndarray, items: ndarray,
-    scale: ndarray,
-) -> tuple[ndarray, ndarray]:  # fmt: skip
-    """For each item i, the k largest (RᵀR)[i, j] · scale[j], one row of RᵀR at a time."""
-    best, ids = _empty(len(scale), k, scale.dtype)
-    arrays = (item_starts, users, user_starts, items, scale)
-    run(_neighbours, best, ids, *arrays, work=64 * len(users), most=THREADS)
-    return best, ids
+def cooccurring(k: int, scale: ndarray, *structure: ndarray) -> tuple[ndarray, ndarray]:
+    """For each item i, the k largest (RᵀR)[i, j] · scale[j], one row of RᵀR at a time.
+
+    `structure` is the row starts and the columns of Rᵀ, and then those of R.
+    """
+    heaps = np.full((len(scale), k), _NOTHING)
+    arrays = [np.asarray(array, np.int32) for array in structure]
+    run(_neighbours, heaps, *arrays, scale, work=64 * len(arrays[1]), most=THREADS)
+    return _unpacked(heaps)

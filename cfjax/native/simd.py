@@ -7,9 +7,11 @@ Numba's disk cache watches only a kernel's own file: clear `__pycache__` after e
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
+
+intrinsic: Any = extending.intrinsic  # callers leave out each one's first argument
 
 _INT = ir.IntType(32)
 

@@ -181,3 +181,25 @@ def contains(
 ) -> None:
     """out[g, r, m] tells whether row rows[g, r] has an entry in column wanted[g, m]."""
     run(_contains, out, starts, columns, rows, wanted, work=out.size)
+
+
+@kernel
+def _spread(
+    part: int, parts: int, out: ndarray, starts: ndarray, columns: ndarray, values: ndarray,
+    rows: ndarray, lanes: ndarray, weights: ndarray,
+) -> None:  # fmt: skip
+    # Each part owns whole cache lines of every output row.
+    begin, end = share(part, parts, -(-out.shape[1] // 16))
+    begin, end = 16 * begin, min(16 * end, out.shape[1])
+    for row in range(len(out)):
+        for lane in range(np.uint64(begin), np.uint64(end)):
+            out[row, lane] = 0
+    for at in range(len(rows)):
+        if weights[at] != 0 and begin <= lanes[at] < end:
+            for entry in range(np.uint64(starts[rows[at]]), np.uint64(starts[rows[at] + 1])):
+                out[np.uint64(columns[entry]), np.uint64(lanes[at])] += weights[at] * values[entry]
+
+
+def spread(out: ndarray, *arrays: ndarray) -> None:
+    """out = Aᵀ X, for the sparse X whose entries are X[rows[e], lanes[e]] = weights[e]."""
+    run(_spread, out, *arrays, work=4 * out.size, most=min(THREADS, -(-out.shape[1] // 16)))

@@ -1,6 +1,5 @@
 """Fixed-shape training batches, drawn on the device in bounded time and memory."""
 
-from cfjax.sampling.cohorts import Cohorts
-from cfjax.sampling.sampler import Batch, Sampler
+from cfjax.sampling.sampler import Batch, Sampler, draw
 
-__all__ = ["Batch", "Cohorts", "Sampler"]
+__all__ = ["Batch", "Sampler", "draw"]

@@ -22,14 +22,16 @@ class SortedRows(struct.PyTreeNode):
 
     @classmethod
     def of(cls, matrix: sp.csr_array) -> "SortedRows":
-        arrays = (np.asarray(a, np.int32) for a in (matrix.indptr, matrix.indices))
+        starts, items = (
+            jax.device_put(np.asarray(a, np.int32)) for a in (matrix.indptr, matrix.indices)
+        )
         longest = int(np.diff(matrix.indptr).max())
-        return cls(*map(jax.device_put, arrays), matrix.shape[1], longest.bit_length())
+        return cls(starts, items, matrix.shape[1], longest.bit_length())
 
     def lengths(self, rows: Array) -> Array:
         return self.starts[rows + 1] - self.starts[rows]
 
-    def count_while(self, rows: Array, holds: Callable[[Array], Array]) -> Array:
+    def _count_while(self, rows: Array, holds: Callable[[Array], Array]) -> Array:
         """Binary search: how many leading entries of each row satisfy `holds(entry)`."""
         starts, lengths = self.starts[rows], self.lengths(rows)
 
@@ -39,11 +41,10 @@ class SortedRows(struct.PyTreeNode):
 
         return jax.lax.fori_loop(0, self.search_steps, refine, jnp.zeros(rows.shape, jnp.int32))
 
-    def find(self, rows: Array, items: Array) -> tuple[Array, Array]:
-        """Whether each row has each item, and if so at which entry. The two broadcast."""
-        rows, items = jnp.broadcast_arrays(rows, items)
-        entries = self.starts[rows] + self.count_while(rows, lambda at: self.items[at] < items)
-        return (entries < self.starts[rows + 1]) & (self.items[entries] == items), entries
+    def _portable_contains(self, rows: Array, items: Array) -> Array:
+        rows, items = jnp.broadcast_arrays(rows[..., None], items[:, None])
+        entries = self.starts[rows] + self._count_while(rows, lambda at: self.items[at] < items)
+        return (entries < self.starts[rows + 1]) & (self.items[entries] == items)
 
     def contains(self, rows: Array, items: Array) -> Array:
         """[G, R, M]: whether each of a group's rows [G, R] has each of its items [G, M]."""
@@ -52,7 +53,7 @@ class SortedRows(struct.PyTreeNode):
         return by_device(
             self, rows, items,
             native=lambda own, rows, items: kernel(own.starts, own.items, rows, items),
-            portable=lambda own, rows, items: own.find(rows[..., None], items[:, None])[0],
+            portable=SortedRows._portable_contains,
         )  # fmt: skip
 
     def lacking(self, key: Array, rows: Array) -> Array:
@@ -62,5 +63,5 @@ class SortedRows(struct.PyTreeNode):
         """
         missing, starts = self.num_items - self.lengths(rows), self.starts[rows]
         rank = jax.random.randint(key, rows.shape, 0, jnp.maximum(missing, 1), jnp.int32)
-        skipped = self.count_while(rows, lambda at: self.items[at] - (at - starts) <= rank)
+        skipped = self._count_while(rows, lambda at: self.items[at] - (at - starts) <= rank)
         return jnp.minimum(rank + skipped, self.num_items - 1)

@@ -9,7 +9,6 @@ from jax import Array
 
 from cfjax.errors import InputError
 from cfjax.randomness import shuffled
-from cfjax.sampling.cohorts import Cohorts
 from cfjax.sampling.rows import SortedRows
 
 
@@ -22,8 +21,7 @@ class Batch(struct.PyTreeNode):
       users: [G, R].
       items: [G, R], each user's positive.
       negatives: [G, M].
-      user_weights: [G, R]; 0 if the user has every item.
-      negative_weights: [G, M]. A pair's negative counts for the product of the two weights.
+      weights: [G, R], what each of a pair's negatives counts for; 0 if its user has every item.
       owned: [G, R, M], true where the user has the negative, which then counts for nothing.
       exposure: [nodes], how often a row occurs for each pair, for the penalty.
     """
@@ -31,10 +29,16 @@ class Batch(struct.PyTreeNode):
     users: Array
     items: Array
     negatives: Array
-    user_weights: Array
-    negative_weights: Array
+    weights: Array
     owned: Array
     exposure: Array
+
+
+def draw(key: Array, step: Array, count: int, size: int, replacement: bool) -> Array:
+    """`count` numbers below `size` for a step: independent, or the next ones of a shuffled pass."""
+    if replacement:
+        return jax.random.randint(jax.random.fold_in(key, step), (count,), 0, size, jnp.int32)
+    return shuffled(key, step, count, size)
 
 
 class Sampler(struct.PyTreeNode):
@@ -44,12 +48,11 @@ class Sampler(struct.PyTreeNode):
     owners: Array  # the user behind each draw: every edge's, or every user who has an edge
     positive_exposure: Array
     negative_exposure: Array
-    cohorts: Cohorts | None
     by_user: bool = struct.field(pytree_node=False)
 
     @classmethod
-    def from_matrix(cls, matrix: sp.csr_array, by: str = "user", cohort_size: int = 0) -> "Sampler":
-        """For a matrix with sorted rows, as `Interactions` has. `shared_batch` needs cohorts."""
+    def from_matrix(cls, matrix: sp.csr_array, by: str = "user") -> "Sampler":
+        """For a matrix with sorted rows, as `Interactions` has. Its values are not used."""
         if by not in ("user", "edge"):
             raise InputError(f'Pairs are drawn by "user" or by "edge", not by {by!r}.')
         if matrix.nnz == 0:
@@ -69,8 +72,8 @@ class Sampler(struct.PyTreeNode):
             np.concatenate([chance, as_positive]).astype(np.float32),
             np.concatenate([np.zeros(num_users), as_negative]).astype(np.float32),
         )
-        cohorts = Cohorts.of(matrix, draws, cohort_size) if cohort_size else None
-        return cls(SortedRows.of(matrix), *jax.device_put(arrays), cohorts, by == "user")
+        owners, positive, negative = jax.device_put(arrays)
+        return cls(SortedRows.of(matrix), owners, positive, negative, by == "user")
 
     @property
     def num_users(self) -> int:
@@ -80,59 +83,53 @@ class Sampler(struct.PyTreeNode):
     def num_items(self) -> int:
         return self.seen.num_items
 
-    def _any_item(self, key: Array, users: Array) -> Array:
-        offsets = jax.random.randint(key, users.shape, 0, self.seen.lengths(users), jnp.int32)
-        return self.seen.items[self.seen.starts[users] + offsets]
-
     def pairs(self, key: Array, step: Array, count: int, replacement: bool) -> tuple[Array, Array]:
-        """Users and one item of each: drawn independently, or the next ones of a shuffled pass."""
-        draw_key, item_key = jax.random.split(jax.random.fold_in(key, step))
-        if replacement:
-            draws = jax.random.randint(draw_key, (count,), 0, len(self.owners), jnp.int32)
-        else:
-            draws = shuffled(key, step, count, len(self.owners))
-        users = self.owners[draws]
-        return users, self._any_item(item_key, users) if self.by_user else self.seen.items[draws]
+        """Users, and one item of each."""
+        draw_key, item_key = jax.random.split(key)
+        edges = draw(draw_key, step, count, len(self.owners), replacement)
+        users = self.owners[edges]
+        if self.by_user:
+            item_key, degrees = jax.random.fold_in(item_key, step), self.seen.lengths(users)
+            offsets = jax.random.randint(item_key, (count,), 0, degrees, jnp.int32)
+            edges = self.seen.starts[users] + offsets
+        return users, self.seen.items[edges]
 
     def batch(
-        self, key: Array, step: Array, size: int, negatives: int = 1, replacement: bool = True
+        self,
+        key: Array,
+        step: Array,
+        size: int,
+        *,
+        group_size: int = 1,
+        negatives: int = 1,
+        replacement: bool = True,
     ) -> Batch:
-        """The papers' batch: each pair is its own group, with negatives that its user lacks."""
-        pair_key, negative_key = jax.random.split(key)
-        users, items = (ids[:, None] for ids in self.pairs(pair_key, step, size, replacement))
-        everyone = jnp.broadcast_to(users, (size, negatives))
-        others = self.seen.lacking(jax.random.fold_in(negative_key, step), everyone)
-        items, others = items + self.num_users, others + self.num_users
-        weights = (self.seen.lengths(users) < self.num_items).astype(jnp.float32)
-        exposure = (
-            jnp.zeros_like(self.positive_exposure).at[jnp.hstack([users, items])].add(1 / size)
-        )
-        exposure = exposure.at[others].add(weights / (size * max(negatives, 1)))
-        owned = jnp.zeros((size, 1, negatives), bool)
-        return Batch(
-            users, items, others, weights, jnp.ones(others.shape, jnp.float32), owned, exposure
-        )
+        """A step's batch. Every choice of sizes has the same expected loss and penalty.
 
-    def shared_batch(
-        self, key: Array, step: Array, groups: int, size: int, negatives: int
-    ) -> Batch:
-        """A batch with `batch`'s expected loss and penalty, whose groups share their negatives.
-
-        Negatives that a user has are masked, and the rest weigh more to make up for them.
+        Alone in its group, a pair gets negatives from the items its user lacks, as in the papers.
+        Shared negatives come from all items; the owned ones are masked and the rest weigh more.
         """
-        assert self.cohorts, "the sampler was built without a cohort_size"
-        user_key, item_key, negative_key = jax.random.split(jax.random.fold_in(key, step), 3)
-        cohorts, users = self.cohorts.groups(user_key, groups, size)
-        others, negative_weights = self.cohorts.negatives(negative_key, cohorts, negatives)
-        return Batch(
-            users,
-            self._any_item(item_key, users) + self.num_users,
-            others + self.num_users,
-            self.unmasked_weights(users),
-            negative_weights,
-            self.seen.contains(users, others),
-            self.positive_exposure + self.negative_exposure,
+        pair_key, negative_key = jax.random.split(key)
+        groups, first_item = size // group_size, self.num_users
+        users, items = (
+            ids.reshape(groups, -1) for ids in self.pairs(pair_key, step, size, replacement)
         )
+        if group_size > 1:
+            others = draw(negative_key, step, groups * negatives, self.num_items, replacement)
+            others = others.reshape(groups, negatives)
+            weights, owned = self.unmasked_weights(users), self.seen.contains(users, others)
+            exposure = self.positive_exposure + self.negative_exposure
+        else:
+            everyone = jnp.broadcast_to(users, (size, negatives))
+            others = self.seen.lacking(jax.random.fold_in(negative_key, step), everyone)
+            weights, owned = (
+                jnp.sign(self.unmasked_weights(users)),
+                jnp.zeros((size, 1, negatives), bool),
+            )
+            exposure = jnp.zeros_like(self.positive_exposure)
+            exposure = exposure.at[jnp.hstack([users, items + first_item])].add(1 / size)
+            exposure = exposure.at[others + first_item].add(weights / (size * max(negatives, 1)))
+        return Batch(users, items + first_item, others + first_item, weights, owned, exposure)
 
     def unmasked_weights(self, users: Array) -> Array:
         """Turns a mean over all items, with a user's own masked, into one over those they lack."""

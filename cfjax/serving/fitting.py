@@ -1,5 +1,6 @@
 """From data and a model to a `Recommender`."""
 
+import inspect
 import logging
 import math
 import numbers
@@ -55,6 +56,9 @@ def fit(
         raise InputError("There are no interactions to fit.")
     previous = load(warm_start) if isinstance(warm_start, str | os.PathLike) else warm_start
     model = _chosen(model, data, previous)
+    for name in training.keys() - inspect.signature(train).parameters.keys():
+        hint = f"A model's settings go to its class, as in {type(model).__name__}({name}=...)."
+        raise InputError(f"fit has no option {name}. {hint}")
     resolved = model.resolved(data.matrix)
     check_memory(
         resolved.memory(data.matrix),
@@ -106,8 +110,12 @@ def _train(model: TrainedModel, data: Interactions, validation: Any, **options: 
         held_out = logs.read(validation).reindex(data.users, data.items)
         return train(model, data, validation=held_out, **options)
     part, held_out = logs.split(data, validation, seed=options["seed"])
+    if not len(held_out):
+        raise InputError("There are too few pairs to hold out for validation.")
     checkpoint = options.get("checkpoint")
-    trial_options = options | {"checkpoint": checkpoint and f"{checkpoint}.validation"}
+    trial_options: dict[str, Any] = options | {
+        "checkpoint": checkpoint and f"{checkpoint}.validation"
+    }
     trial = train(model, part, validation=held_out, **trial_options)
     stop_at = math.ceil(trial.step / trial.model.steps * model.resolved(data.matrix).steps)
     _log.info("Validation was best at step %d; refitting on all the data.", trial.step)

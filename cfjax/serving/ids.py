@@ -41,7 +41,7 @@ def report_unknown(missing: Any, noun: str, unknown: str, outcome: str) -> None:
 def resolve(
     vocabulary: Vocabulary, ids: Any, noun: str, unknown: str
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The indices to serve, with -1 for one that gets popular items, and the id to show for each."""
+    """The indices to serve, with -1 for one that gets popular items, and each one's id."""
     if ids is None:
         return np.arange(len(vocabulary)), vocabulary.ids
     ids = as_list(ids)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from cfjax import data as logs
 from cfjax.data import Interactions, Vocabulary, id_text
-from cfjax.evaluation import Cutoffs, Evaluation, evaluate_lists, held_out_users
+from cfjax.evaluation import Cutoffs, Evaluation, checked_cutoffs, evaluate_lists, held_out_users
 from cfjax.ranking import Lists
 
 _ROWS_A_FRAME = 1 << 17
@@ -71,7 +71,7 @@ def evaluate(lists: Any, test: Any, k: Cutoffs = 20, *, catalogue: int | None = 
     rows = Vocabulary(truth.users.ids[users]).lookup(frame["user_id"])
     entries = pd.DataFrame({"row": rows, "item": items.lookup(frame["item_id"])})[rows >= 0]
     entries["place"] = entries.groupby("row").cumcount()
-    entries = entries[entries["place"] < np.max(k)].drop_duplicates(["row", "item"])
+    entries = entries[entries["place"] < checked_cutoffs(k)[-1]].drop_duplicates(["row", "item"])
     listed = np.full((len(users), entries["place"].to_numpy().max(initial=0) + 1), -1, np.int32)
     listed[entries["row"], entries["place"]] = entries["item"]
     result = evaluate_lists(listed, truth.matrix, k, catalogue or len(items))

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import jax
@@ -141,9 +141,11 @@ class Recommender(storage.Fitted):
         )
         exact = linear is self.scorer and len(history.items) > 0
         if isinstance(linear, FoldIn):
-            history, linear = linear.scaled(history), linear.filter
-        if isinstance(linear, HistoryFilter):
-            effects = np.asarray(linear.T.scores(column, Histories.of(self._single_items, column)))
+            history = linear.scaled(history)
+        if self._explainer:
+            effects = np.asarray(
+                self._explainer.scores(column, Histories.of(self._single_items, column))
+            )
             parts = effects[history.items, 0].astype(np.float64) * history.weights
         else:
             parts, exact = np.zeros(0), False
@@ -200,6 +202,9 @@ class Recommender(storage.Fitted):
         for count in (1, 2):
             self.recommend(users[:count])
             self.similar_items(items[:count])
+            for scorer in (self.scorer, self._history_scorer):
+                nobody = np.full(count, -1)
+                self._lists(scorer, self.data.matrix, nobody, nobody, None, 1, True)
         self.recommend_from(items)
         self.explain(users[0], items[0])
         return self
@@ -228,7 +233,8 @@ class Recommender(storage.Fitted):
         )
         frames = (lists.with_names(f, names) for f in lists.frames(blocks, owner, labels, items))
         if out is not None:
-            return out(frames) if callable(out) else write_table(frames, out)
+            (out if callable(out) else partial(write_table, path=out))(frames)
+            return None
         check_memory(
             80 * k * len(rows), f"A frame of {len(rows):,} lists", "Stream them with out=."
         )
@@ -247,6 +253,12 @@ class Recommender(storage.Fitted):
     def _history_scorer(self) -> ranking.Scorer:
         trained = isinstance(self.scorer, Embeddings)
         return FoldIn(self.scorer, self.data.matrix) if trained else self.scorer  # type: ignore[arg-type]
+
+    @cached_property
+    def _explainer(self) -> HistoryFilter | None:
+        linear = self._history_scorer
+        linear = linear.filter if isinstance(linear, FoldIn) else linear
+        return linear.T if isinstance(linear, HistoryFilter) else None
 
     @cached_property
     def _item_scorer(self) -> ranking.Scorer:

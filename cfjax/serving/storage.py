@@ -12,7 +12,6 @@ from cfjax.errors import InputError
 from cfjax.files import PathLike, read_archive, write_archive
 from cfjax.filters import Basis, Filter
 from cfjax.graph import SparseMatrix
-from cfjax.graph.spectral import Gram
 from cfjax.models.base import Params
 from cfjax.ranking import Scorer
 from cfjax.scorers import Embeddings, HistoryFilter, LowRank, Polynomial, Popularity
@@ -57,14 +56,14 @@ def _scorer_arrays(scorer: Scorer) -> Arrays:
         return {"popularity/counts": scorer.counts}
     if not isinstance(scorer, HistoryFilter):
         raise InputError(f"A model whose scorer is a {type(scorer).__name__} cannot be saved.")
-    arrays = {}
+    arrays: Arrays = {}
     if low_rank := scorer.low_rank:
         arrays |= {"low_rank/encoder": low_rank.encoder, "low_rank/decoder": low_rank.decoder}
     if part := scorer.polynomial:
-        named = vars(part.filter.basis) | {"before": part.before, "after": part.after}
-        named["weights"] = part.filter.weights
+        named = vars(part.quotient.basis) | {"weights": part.quotient.weights}
+        named |= {"constant": part.constant, "before": part.before, "after": part.after}
         arrays |= {f"polynomial/{name}": a for name, a in named.items() if a is not None}
-        arrays |= _csr_arrays("polynomial", *part.gram.matrix.by_row[::-1])
+        arrays |= _csr_arrays("polynomial", *part.matrix.by_row[::-1])
     return arrays
 
 
@@ -109,10 +108,11 @@ def _scorer(groups: dict[str, Arrays], users: int, items: int) -> Scorer:
             low_rank.encoder.shape == low_rank.decoder.shape and len(low_rank.encoder) == items
         )
     if part := groups.get("polynomial"):
-        gram = Gram(SparseMatrix.from_scipy(_matrix(part, (users, items))))
-        basis = Basis(part["scale"], part.get("shift"), part.get("damping"))
-        polynomial = Polynomial(gram, Filter(basis, part["weights"]), part["before"], part["after"])
         _require(part["before"].shape == part["after"].shape == (items,))
+        matrix = SparseMatrix.from_scipy(_matrix(part, (users, items)))
+        basis = Basis(part["scale"], part.get("shift"), part.get("damping"))
+        scales = (part[name] for name in ("constant", "before", "after"))
+        polynomial = Polynomial.of(matrix, Filter(basis, part["weights"]), *scales)
     _require(bool(polynomial or low_rank))
     return HistoryFilter(polynomial, low_rank)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,7 @@ class Vectors(NamedTuple):
 
     @classmethod
     def of(cls, scorer: Scorer, data: Interactions, approximate: bool) -> "Vectors":
+        users: Any
         if isinstance(scorer, Embeddings):
             users, items = scorer.users, scorer.items
         elif isinstance(scorer, Popularity):

@@ -92,7 +92,7 @@ def train(
             run.watch.check_losses(latest, done, done + count == last)
             done, losses = done + count, losses + latest.tolist()
             if done % every == 0 or done == last:
-                epoch = round(done * model.batch_size / len(data), 3)
+                epoch = round(done * (model.batch_size or 0) / len(data), 3)
                 record = {"step": done, "epoch": epoch, "loss": float(np.mean(losses))}
                 run.history.append(record | (validate(run) if validate else {}))
                 write(run.history[-1])

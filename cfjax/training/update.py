@@ -1,7 +1,7 @@
 """The training state and the pure step that advances it."""
 
 import functools
-from typing import Any
+from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +12,7 @@ from jax import Array
 
 from cfjax.models.base import Params, TrainedModel
 
-Optimizer = optax.GradientTransformation | None
+Optimizer: TypeAlias = optax.GradientTransformation | None
 
 MOST_STEPS_A_CALL = 1024
 
@@ -34,9 +34,15 @@ def init_state(
     params: Params | None = None,
 ) -> TrainState:
     """The state at step 0 of a resolved model, with fresh parameters unless some are given."""
-    params = jax.device_put(model.init_params(seed, problem) if params is None else params)
-    opt_state = jax.jit((optimizer or model.optimizer()).init)(params)
-    return TrainState(*jax.device_put((np.int32(0), np.uint32(seed))), params, opt_state)
+    params = model.init_params(seed, problem) if params is None else params
+    return _fresh_state(model, optimizer, np.uint32(seed), params)
+
+
+@jax.jit(static_argnums=(0, 1))
+def _fresh_state(
+    model: TrainedModel, optimizer: Optimizer, seed: Array, params: Params
+) -> TrainState:
+    return TrainState(jnp.int32(0), seed, params, (optimizer or model.optimizer()).init(params))
 
 
 @functools.partial(jax.jit, static_argnames=("model", "optimizer"))

@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+from cfjax.graph import SparseMatrix, normalise
+from cfjax.graph.neighbours import item_neighbours
+from cfjax.graph.spectral import truncated_svd
+from tests import oracles
+from tests.oracles import assert_close
+
+
+@pytest.mark.parametrize("flip", [False, True])
+def test_truncated_svd_matches_the_dense_one(shop, flip):
+    matrix = sp.csr_array(shop[0].matrix.T) if flip else shop[0].matrix
+    _, values, right = np.linalg.svd(oracles.normalised(matrix))
+    found = truncated_svd(SparseMatrix.from_scipy(normalise(matrix, 0.5, 0.5)), 7, tolerance=1e-5)
+    assert_close(found.values, values[:7])
+    assert_close(found.vectors @ found.vectors.T, right[:7].T @ right[:7], 1e-4)
+
+
+@pytest.mark.parametrize(
+    ("matrix", "rank"),
+    [(np.eye(3), 3), (np.ones((3, 3)), 1), (np.kron(np.eye(2), np.ones((200, 300))), 2)],
+)
+def test_the_rank_is_clamped_to_the_matrix(matrix, rank):
+    found = truncated_svd(SparseMatrix.from_scipy(normalise(sp.csr_array(matrix), 0.5, 0.5)), 16)
+    assert_close(found.values, np.ones(rank))
+    assert_close(found.vectors.T @ found.vectors, np.eye(rank))
+
+
+def test_item_neighbours_match_the_dense_formula():
+    matrix = oracles.random_matrix(30, 40, 0.06)
+    r = matrix.toarray().astype(float)
+    totals = (r.T @ r).sum(1)
+    omega = (
+        r.T
+        @ r
+        * oracles.power(totals, -1)[:, None]
+        * np.sqrt(np.outer(totals + 1, 1 / (totals + 1)))
+    )
+    items, weights = item_neighbours(matrix, 5)
+    assert (weights == 0).any(), "some items should have too few neighbours"
+    assert_close(weights, -np.sort(-omega)[:, :5])
+    assert_close(np.take_along_axis(omega, items, 1) * (weights > 0), weights)

@@ -1,0 +1,161 @@
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import jax
+import numpy as np
+import optax
+import pytest
+
+import cfjax
+from cfjax import training
+from cfjax.training.watch import Watch
+from tests.conftest import ROOT
+from tests.oracles import assert_close
+
+MODEL = cfjax.LightGCN(dim=8, steps=40, group_size=64, negatives=16)
+
+
+def test_the_loop_is_the_public_step_repeated(shop):
+    model = MODEL.resolved(shop[0].matrix)
+    problem = model.problem(shop[0].matrix)
+    state = first = training.init_state(model, problem, seed=3)
+    for _ in range(40):
+        state, loss = training.step(model, problem, state)
+    trained = training.train(MODEL, shop[0], seed=3)
+    assert_close(state.params["table"], trained.params["table"], 1e-3)
+    assert loss < 0.5 * training.step(model, problem, first)[1], "a step must not use up its state"
+
+
+def test_nothing_recompiles_across_steps_seeds_or_blocks(shop, caplog):
+    cfjax.fit(shop[0], MODEL).recommend(["u1", "u2"])
+    with jax.log_compiles():
+        fitted = cfjax.fit(shop[0], MODEL, seed=1)
+        for count in (3, 17, 300):
+            fitted.recommend(shop[0].users.ids[:count], k=count)
+        assert "Compiling" not in caplog.text
+        jax.jit(lambda x: x + 1)(1)
+    assert "Compiling" in caplog.text, "the check above could not have failed"
+
+
+def test_any_optax_optimizer_is_used(shop):
+    frozen = cfjax.fit(shop[0], MODEL, optimizer=optax.set_to_zero())
+    assert frozen.history[-1]["loss"] == pytest.approx(np.log(2), abs=0.02)
+    chained = optax.chain(optax.clip_by_global_norm(1.0), optax.lion(0.03))
+    assert cfjax.fit(shop[0], MODEL, optimizer=chained).history[-1]["loss"] < 0.4
+
+
+@pytest.mark.parametrize("rate", [1e3, 1e30])
+def test_divergence_is_an_error_and_saves_nothing(shop, tmp_path, rate):
+    with pytest.raises(cfjax.DivergenceError, match=r"diverged.*learning_rate"):
+        cfjax.fit(shop[0], MODEL.replace(learning_rate=rate), checkpoint=tmp_path / "run.npz")
+    assert not list(tmp_path.iterdir())
+
+
+def test_early_stopping_keeps_the_best_step(shop):
+    overfits = MODEL.replace(dim=64, l2=0.0, steps=400, validations=80, patience=3)
+    fitted = cfjax.fit(shop[0], overfits, validation=shop[1])
+    scores = [record["recall@20"] for record in fitted.history]
+    assert len(scores) == np.argmax(scores) + 1 + 3 < 80
+    assert fitted.evaluate(shop[1])["recall@20"] == max(scores)
+
+
+def test_a_validation_share_refits_on_everything(shop):
+    fitted = cfjax.fit(shop[0], MODEL, validation=0.2)
+    again = cfjax.fit(shop[0], MODEL, stop_at=fitted.history[-1]["step"])
+    np.testing.assert_array_equal(fitted.params["table"], again.params["table"])
+
+
+def test_patience_outlasts_an_opening_plateau():
+    watch = Watch()
+    for step, score in enumerate([0.043] + [0.042] * 100):
+        watch.record(step, score, baseline=0.0416)
+    assert watch.stale_checks == 0
+    for step, score in enumerate([0.1, 0.18, 0.17, 0.17], 101):
+        watch.record(step, score, baseline=0.0416)
+    assert (watch.best_step, watch.stale_checks) == (102, 2)
+
+
+def test_stop_and_resume_gives_the_unbroken_run(shop, tmp_path):
+    options = {"validation": shop[1], "checkpoint": tmp_path / "run.npz"}
+    training.train(MODEL, shop[0], stop_at=14, **options)
+    resumed, whole = (
+        training.train(MODEL, shop[0], **options),
+        training.train(MODEL, shop[0], validation=shop[1]),
+    )
+    np.testing.assert_array_equal(resumed.params["table"], whole.params["table"])
+    assert resumed.history == whole.history
+    with pytest.raises(cfjax.InputError, match="differs in seed"):
+        training.train(MODEL, shop[0], seed=1, **options)
+    with pytest.raises(cfjax.InputError, match="differs in data"):
+        training.train(MODEL, shop[1], **options)
+
+
+_LONG_RUN = """
+import signal, sys, cfjax
+signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs inherit "ignore"
+data = cfjax.split(cfjax.synthetic_shop(300, 120, 4000))[0]
+model = cfjax.LightGCN(dim=8, steps=10**6, validations=10**5, group_size=64, negatives=16)
+saved, log, every = sys.argv[1:]
+cfjax.fit(data, model, checkpoint=saved, log=log, checkpoint_seconds=float(every))
+"""
+
+
+@pytest.mark.parametrize(("how", "every"), [(signal.SIGINT, 1e9), (signal.SIGKILL, 0)])
+def test_resume_after_ctrl_c_or_a_kill(shop, tmp_path, how, every):
+    saved, log = tmp_path / "run.npz", tmp_path / "log.jsonl"
+    command = [sys.executable, "-c", _LONG_RUN, saved, log, str(every)]
+    with subprocess.Popen(command, cwd=ROOT, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None and (not log.exists() or log.read_text().count("\n") < 3):
+            time.sleep(0.01)
+        process.send_signal(how)
+        assert process.wait(60) == -how
+    reached = int(np.load(saved)["state/step"])
+    assert reached >= 20
+    model = MODEL.replace(steps=10**6, validations=10**5)
+    runs = (
+        training.train(model, shop[0], stop_at=reached + 20, checkpoint=c) for c in (saved, None)
+    )
+    np.testing.assert_array_equal(*(run.params["table"] for run in runs))
+
+
+def test_the_curve_goes_to_json_lines_and_tensorboard(shop, tmp_path):
+    fitted = cfjax.fit(shop[0], MODEL, log=tmp_path / "log.jsonl", tensorboard=tmp_path / "board")
+    records = [json.loads(line) for line in (tmp_path / "log.jsonl").read_text().splitlines()]
+    assert records == fitted.history
+    assert [record["step"] for record in records] == list(range(2, 41, 2))
+    (events,) = (tmp_path / "board").iterdir()
+    assert events.read_bytes().count(b"loss") == 20
+
+
+def test_a_warm_start_matches_rows_by_id(shop):
+    frame = shop[0].to_frame()
+    yesterday = cfjax.fit(frame[(frame.user_id != "u0") & (frame.item_id != "i0")], MODEL)
+    still = cfjax.fit(frame[::-1], MODEL, warm_start=yesterday, optimizer=optax.set_to_zero())
+
+    def rows(fitted):
+        ids = [*fitted.data.users.ids, *fitted.data.items.ids]
+        return dict(zip(ids, np.asarray(fitted.params["table"]).tolist(), strict=True))
+
+    assert rows(still).keys() - rows(yesterday).keys() == {"u0", "i0"}
+    assert rows(yesterday).items() <= rows(still).items()
+    assert (
+        cfjax.fit(frame, warm_start=yesterday).history[0]["loss"]
+        < 0.5 * yesterday.history[0]["loss"]
+    )
+    with pytest.raises(cfjax.InputError, match="dim 8"):
+        cfjax.fit(frame, MODEL.replace(dim=4), warm_start=yesterday)
+
+
+def test_one_seed_gives_the_same_lists_in_any_process(python):
+    script = (
+        "import cfjax; data = cfjax.synthetic_shop(3000, 500).to_frame();"
+        "print(cfjax.fit(data, cfjax.LightGCN(steps=10)).recommend(k=3).to_csv())"
+    )
+    first, second = (
+        python("-c", script, PYTHONHASHSEED=n, NUMBA_NUM_THREADS=n).stdout for n in "12"
+    )
+    assert first.count("\n") > 9000
+    assert first == second
