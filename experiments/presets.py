@@ -20,6 +20,7 @@ def _ultragcn(
         "w3": w3,
         "negative_weight": negative_weight,
         "item_weight": item_weight,
+        "l2": 1e-4,
         "l2_pairs": pairs,
     } | more
 
@@ -95,10 +96,18 @@ _SCHEDULES: dict[tuple[str, str], dict[str, Changes]] = {
         "yelp2018": _SOFTMAX["yelp2018"] | {"kappa": 1.12},
         "": _SOFTMAX["yelp2018"] | {"kappa": 1.12},
     },
-    ("lightgcn", "fast"): {},
-    ("jgcf", "fast"): {},
-    ("ultragcn", "fast"): {},
-    ("xsimgcl", "fast"): {},
+    ("lightgcn", "fast"): {
+        "gowalla": {"l2": 1e-4, "steps": 450},
+        "yelp2018": {"l2": 2e-4, "steps": 500, "batch_size": 65536},
+    },
+    ("jgcf", "fast"): {"gowalla": {"l2": 4e-5, "steps": 500, "batch_size": 32768}},
+    ("ultragcn", "fast"): {
+        "gowalla": {"steps": 1200, "batch_size": 131072, "l2": 1.15e-4},
+        "yelp2018": {"steps": 1500, "l2": 1.7e-4},
+        "ml-1m": {"steps": 1500, "learning_rate": 0.03},
+        "amazon-cds": {"steps": 1200, "l2": 3e-4, "item_share": 1.0, "group_size": 160},
+    },
+    ("xsimgcl", "fast"): {"yelp2018": {"steps": 250, "batch_size": 32768}},
 }
 
 

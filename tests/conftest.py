@@ -11,6 +11,11 @@ import cfjax
 
 ROOT = Path(__file__).parent.parent
 
+# The oracles are exact, and accelerators would otherwise train with reduced-precision products.
+jax.config.update(
+    "jax_default_matmul_precision", "float32" if jax.default_backend() != "cpu" else None
+)
+
 hypothesis.settings.register_profile(
     "cfjax", derandomize=True, deadline=None, max_examples=6, database=None
 )

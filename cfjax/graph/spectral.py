@@ -46,7 +46,9 @@ def _moments(matrix: SparseMatrix, block: Array) -> tuple[Array, Array]:
 
 @jax.jit
 def _rotate(block: Array, rotation: Array) -> Array:
-    return jnp.matmul(block, rotation, precision=EXACT)
+    """A column that rounding wiped out starts again from noise."""
+    noise = uniform_table(jax.random.key(1), *block.shape) - 0.5
+    return jnp.where(rotation.any(0), jnp.matmul(block, rotation, precision=EXACT), noise)
 
 
 @jax.jit
@@ -57,7 +59,7 @@ def _residuals(gram: Gram, block: Array, columns: Array, eigenvalues: Array) -> 
 
 
 def _ritz(matrix: SparseMatrix, block: Array) -> tuple[np.ndarray, Array]:
-    """The best orthonormal eigenvector estimates in a block's span; zeros past its rank."""
+    """The best orthonormal eigenvector estimates in a block's span, with their eigenvalues."""
     overlap, energy = (np.asarray(moment, np.float64) for moment in _moments(matrix, block))
     scale = 1 / np.sqrt(np.maximum(np.diag(overlap), 1e-300))
     spread, axes = np.linalg.eigh(overlap * scale * scale[:, None])
@@ -74,7 +76,7 @@ def _sharpener(eigenvalues: np.ndarray) -> filters.Filter:
 
     Its degree is as high as float32 allows: the largest eigenvalue must not drown the smallest.
     """
-    floor = max(eigenvalues[-1], 1e-3 * eigenvalues[0])
+    floor = eigenvalues[_live(eigenvalues) - 1]
     growth = np.arccosh(max(2 * eigenvalues[0] / floor - 1, 1.001))
     degree = 4 if growth < np.log(1e6) / 4 else 2 if growth < np.log(1e6) / 2 else 1
     return filters.Filter(
@@ -87,7 +89,7 @@ def truncated_svd(
     rank: int,
     *,
     seed: int = 0,
-    tolerance: float = 3e-2,
+    tolerance: float = 2e-2,
     progress: bool = False,
 ) -> Singular:
     """The leading singular values and right vectors, by Chebyshev-filtered subspace iteration.
@@ -103,13 +105,14 @@ def truncated_svd(
     eigenvalues, block = _ritz(gram.matrix, _start(gram, seed, width))
     with progress_bar("Singular vectors", None, "rounds", shown=progress) as bar:
         for _ in range(_MOST_ROUNDS * (width < side)):
+            known = _live(eigenvalues[:rank])
             eigenvalues, block = _ritz(gram.matrix, _sharpener(eigenvalues)(gram, block))
             # The last eight, repeated up to the width at which products are already compiled.
             last = np.maximum(_live(eigenvalues[:rank]) - np.arange(64) // 8 - 1, 0)
             errors = np.asarray(
                 _residuals(gram, block, last, eigenvalues[last].astype(block.dtype))
             )
-            if errors.mean() <= tolerance:
+            if errors.mean() <= tolerance and known == _live(eigenvalues[:rank]):
                 break
             bar.update()
     values = np.sqrt(eigenvalues[: _live(eigenvalues[:rank])])

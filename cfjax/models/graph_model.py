@@ -1,6 +1,6 @@
 """Models that pass a learned table through the graph, and train it with a ranking loss."""
 
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import jax
 import jax.numpy as jnp
@@ -46,7 +46,11 @@ class GraphModel(TrainedModel):
     )
     temperature: float = setting(0.15, "τ of the softmax losses and the contrast.", at_least=1e-3)
     kappa: float = setting(1.0, "BSL's κ: the weight of in_batch's log-sum-exp.", above=0)
-    l2: float = setting(1e-4, "λ, the weight of the penalty on a batch's rows.", at_least=0)
+    l2: float | None = setting(
+        None,
+        "λ, the weight of the penalty on a batch's rows; by default it follows the density.",
+        at_least=0,
+    )
     l2_on: str = setting(
         "table",
         "What is penalised: squared rows of the table or of every layer, or the norm of the "
@@ -60,6 +64,14 @@ class GraphModel(TrainedModel):
         2048, "Pairs whose rows are contrasted with each other.", at_least=2
     )
     contrast_groups: int = setting(1, "Such sets of pairs in each update.", at_least=1)
+
+    _L2_SCALE: ClassVar[float] = 1.0
+
+    def resolved(self, matrix: sp.csr_array) -> Self:
+        # The best λ on validation data rose with the density, from Gowalla's to MovieLens's.
+        density = matrix.nnz / matrix.shape[0] / matrix.shape[1]
+        usual = float(f"{self._L2_SCALE * min(max(0.18 * density, 1e-4), 1.5e-3):.2g}")
+        return super().resolved(matrix).replace(l2=usual if self.l2 is None else self.l2)
 
     def encoder(self) -> nn.Module:
         """A module that maps (graph, table) to the final vectors.
@@ -94,6 +106,7 @@ class GraphModel(TrainedModel):
 
     def batch_loss(self, params: Params, graph: Graph, batch: Batch, key: Array) -> Array:
         """The ranking loss, the penalty and the contrast of one batch."""
+        assert self.l2 is not None, "the model is not resolved"
         edge_key, noise_key, dropout_key = jax.random.split(key, 3)
         if self.edge_dropout:
             graph = graph.dropout(edge_key, self.edge_dropout)

@@ -22,8 +22,7 @@ class JGCF(LayeredModel):
     tanh: bool = setting(True, "Pass the band-pass half through tanh.")
     bands: str = setting("both", "Which halves make the output.", choices=("both", "stop", "pass"))
 
-    l2: float = 4e-5
-
+    _L2_SCALE: ClassVar[float] = 0.4
     _PAPER: ClassVar[dict[str, Any]] = PLAIN_ADAM | {
         "init": "xavier",
         "sample_by": "edge",

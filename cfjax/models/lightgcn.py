@@ -12,6 +12,7 @@ class LightGCN(LayeredModel):
 
     _PAPER: ClassVar[dict[str, Any]] = PLAIN_ADAM | {
         "batch_size": 2048,
+        "l2": 1e-4,
         "epochs": 900,
         "replacement": True,
     }

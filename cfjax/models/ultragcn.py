@@ -41,12 +41,21 @@ class UltraGCN(TrainedModel):
     w3: float = setting(1e-6, "A negative weighs w3 + w4 β.", at_least=0)
     w4: float = setting(1.0, "See w3.", at_least=0)
     negative_weight: float | None = setting(
-        None, "What a pair's negatives weigh in all; by default it follows the density.", at_least=0
+        None,
+        "What a pair's negatives weigh in all; by default it follows the catalogue.",
+        at_least=0,
     )
     item_weight: float = setting(5e-4, "Weight of the item-item loss L_I.", at_least=0)
     neighbours: int = setting(10, "Neighbours of each item in L_I.", at_least=1)
+    item_share: float = setting(
+        0.05, "Share of a batch's pairs on which L_I is estimated.", above=0, at_most=1
+    )
     exclude_own: bool = setting(False, "Never use a user's own item as a negative.")
-    l2: float = setting(1e-4, "Weight of ½ ‖table‖² beside l2_pairs pairs.", at_least=0)
+    l2: float | None = setting(
+        None,
+        "Weight of ½ ‖table‖² beside l2_pairs pairs; by default it follows the degrees.",
+        at_least=0,
+    )
     l2_pairs: int = setting(512, "The published batch size, whose loss is summed.", at_least=1)
     user_batch: int | None = setting(
         None, "Users scored against shared negatives in an update; by default all.", at_least=1
@@ -56,16 +65,18 @@ class UltraGCN(TrainedModel):
     )
 
     init_std: float = 0.01
-    learning_rate: float = 0.07
+    learning_rate: float = 0.05
     beta1: float = 0.7
     beta2: float = 0.9
     steps: int = 800
-    negatives: int = 256
+    group_size: int = 256
 
     _PAPER: ClassVar[dict[str, Any]] = PLAIN_ADAM | {
         "init_std": 1e-4,
         "init_offset": False,
+        "item_share": 1.0,
         "learning_rate": 1e-4,
+        "l2": 1e-4,
         "batch_size": 512,
         "negatives": 1500,
         "negative_weight": 300,
@@ -81,12 +92,17 @@ class UltraGCN(TrainedModel):
         return model.replace(**{"negatives": negatives, "negative_weight": negatives} | more)
 
     def resolved(self, matrix: sp.csr_array) -> Self:
-        model, users = super().resolved(matrix), matrix.shape[0]
-        weight = self.negative_weight
-        if weight is None:
-            weight = min(300.0, round(0.5 * users * matrix.shape[1] / matrix.nnz, 1))
+        model, (users, items) = super().resolved(matrix), matrix.shape
+        # l2 · edges / l2_pairs acts as a floor on the singular values of N that the table learns.
+        # Those of a random graph reach about 2 / √degree.
+        floor = 1.05 / (matrix.nnz / math.sqrt(users * items)) ** 0.5
+        usual = {
+            "l2": float(f"{min(floor, 0.3) * self.l2_pairs / matrix.nnz:.2g}"),
+            "negative_weight": min(round(items / 15, 1), 300),
+        }
         groups = -(-(self.user_batch or min(users, 1 << 19)) // model.group_size)
-        return model.replace(negative_weight=weight, user_batch=groups * model.group_size)
+        unset = {name: value for name, value in usual.items() if getattr(self, name) is None}
+        return model.replace(user_batch=groups * model.group_size, **unset)
 
     def problem(self, matrix: sp.csr_array) -> UltraProblem:
         similar = item_neighbours(matrix, self.neighbours) if self.item_weight else (0, 0)
@@ -115,13 +131,16 @@ class UltraGCN(TrainedModel):
     ) -> Array:
         """The loss of `l2_pairs` pairs like these, summed, plus the penalty."""
         weights = self.w1 + self.w2 * problem.user_beta[users] * problem.item_beta[items]
-        weights, liked = weights[:, None], items[:, None]
+        first_item = problem.sampler.num_users
+        left, right, weights = users, items, weights / len(users)
         if self.item_weight:
-            weights = jnp.hstack([weights, self.item_weight * problem.omega[items]])
-            liked = jnp.hstack([liked, problem.neighbours[items]])
-        scores = pair_scores(table, users[:, None], liked + problem.sampler.num_users)
-        pull = (weights * jax.nn.softplus(-scores)).sum() / len(users)
-        assert self.negative_weight is not None, "the model is not resolved"
+            some = math.ceil(self.item_share * len(users))  # the batch is in random order
+            omega = self.item_weight / some * problem.omega[items[:some]]
+            left = jnp.concatenate([left, jnp.repeat(users[:some], self.neighbours)])
+            right = jnp.concatenate([right, problem.neighbours[items[:some]].ravel()])
+            weights = jnp.concatenate([weights, omega.ravel()])
+        pull = (weights * jax.nn.softplus(-pair_scores(table, left, right + first_item))).sum()
+        assert self.negative_weight is not None and self.l2 is not None, "the model is not resolved"
         push = mean_loss(
             losses.bpr, table, jnp.zeros(negatives.users.shape, table.dtype), negatives
         )

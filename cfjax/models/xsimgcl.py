@@ -13,13 +13,18 @@ class XSimGCL(LayeredModel):
     noise: float = 0.2
     contrast: float = 0.2
     sample_by: str = "edge"
+    l2: float | None = 1e-4
     l2_on: str = "output"
     init: str = "xavier"
     learning_rate: float = 0.05
     steps: int = 200
     contrast_groups: int = 2
 
-    _PAPER: ClassVar[dict[str, Any]] = PLAIN_ADAM | {"batch_size": 2048, "epochs": 20}
+    _PAPER: ClassVar[dict[str, Any]] = PLAIN_ADAM | {
+        "batch_size": 2048,
+        "epochs": 20,
+        "contrast_groups": 1,
+    }
 
     def filter(self) -> filters.Filter:
         without_table = [0] + [1 / max(self.layers, 1)] * self.layers

@@ -39,7 +39,7 @@ def _product_kernel(lanes: int) -> Any:
                     simd.prefetch(third, here + 3 * width, lanes)
                 for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
                     if lanes > 1:
-                        ahead = np.uint64(min(np.int64(entry) + _AHEAD, last))
+                        ahead = np.uint64(min(int(np.int64(entry)) + _AHEAD, last))
                         simd.prefetch(x, columns[ahead] * width + left, lanes)
                     source = simd.load(x, columns[entry] * width + left, lanes)
                     total = simd.add_scaled(total, values[entry], source)

@@ -47,6 +47,7 @@ def test_train_refuses_bad_flags(python, flag, cause):
     assert "Traceback" not in message
 
 
+@pytest.mark.cpu_only
 def test_the_test_file_does_not_change_the_model(folder):
     tables = []
     for test_file in ("0 1\n", "0 2\n400 700\n"):
@@ -121,6 +122,11 @@ def test_benchmark_prints_a_line_a_job_beside_a_baseline(python, folder):
         "gfcf",
     ]
     assert all(record["ratio"] == round(50 / record["seconds"], 2) for record in records)
+
+
+@pytest.mark.cpu_only
+def test_the_accelerator_check_refuses_a_cpu(python):
+    assert "no accelerator" in python("-m", "experiments.accelerator_check", status=2).stderr
 
 
 def test_gfcf_reproduces_its_published_figure(real_data):

@@ -42,3 +42,10 @@ def test_item_neighbours_match_the_dense_formula():
     assert (weights == 0).any(), "some items should have too few neighbours"
     assert_close(weights, -np.sort(-omega)[:, :5])
     assert_close(np.take_along_axis(omega, items, 1) * (weights > 0), weights)
+
+
+def test_a_dense_matrix_whose_first_value_dwarfs_the_rest():
+    matrix = oracles.random_matrix(400, 500, 0.95)
+    found = truncated_svd(SparseMatrix.from_scipy(normalise(matrix, 0.5, 0.5)), 20)
+    expected = np.linalg.svd(oracles.normalised(matrix), compute_uv=False)[:20]
+    np.testing.assert_allclose(found.values, expected, rtol=0.01)

@@ -70,6 +70,7 @@ print(json.dumps([lengths, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 
 """
 
 
+@pytest.mark.cpu_only
 def test_memory_follows_edges_in_every_model(python):
     """Users × items would be 160 GB here, the hub's item pairs 10 GB, and padded rows 40 GB."""
     lengths, peak = json.loads(python("-c", _HUB).stdout)

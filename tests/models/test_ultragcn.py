@@ -35,6 +35,7 @@ def expected_loss(table, model):
 
 
 MODEL = cfjax.UltraGCN(
+    item_share=1,
     w1=0.1,
     w2=0.9,
     w3=0.2,
@@ -63,7 +64,13 @@ def test_loss_and_gradient_match_the_dense_reference():
 @pytest.mark.parametrize("exclude_own", [False, True])
 @pytest.mark.parametrize("group_size", [1, 4])
 def test_both_schedules_estimate_that_loss(group_size, exclude_own):
-    sizes = {"batch_size": 1024, "user_batch": 1024, "group_size": group_size, "negatives": 6}
+    sizes = {
+        "batch_size": 1024,
+        "user_batch": 1024,
+        "group_size": group_size,
+        "negatives": 6,
+        "item_share": 0.5,
+    }
     model = MODEL.replace(exclude_own=exclude_own, **sizes).resolved(MATRIX)
     problem, params = model.problem(MATRIX), {"table": jnp.asarray(TABLE)}
 

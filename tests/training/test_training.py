@@ -62,6 +62,7 @@ def test_early_stopping_keeps_the_best_step(shop):
     assert fitted.evaluate(shop[1])["recall@20"] == max(scores)
 
 
+@pytest.mark.cpu_only
 def test_a_validation_share_refits_on_everything(shop):
     fitted = cfjax.fit(shop[0], MODEL, validation=0.2)
     again = cfjax.fit(shop[0], MODEL, stop_at=fitted.history[-1]["step"])
@@ -78,6 +79,7 @@ def test_patience_outlasts_an_opening_plateau():
     assert (watch.best_step, watch.stale_checks) == (102, 2)
 
 
+@pytest.mark.cpu_only
 def test_stop_and_resume_gives_the_unbroken_run(shop, tmp_path):
     options = {"validation": shop[1], "checkpoint": tmp_path / "run.npz"}
     training.train(MODEL, shop[0], stop_at=14, **options)
@@ -103,6 +105,7 @@ cfjax.fit(data, model, checkpoint=saved, log=log, checkpoint_seconds=float(every
 """
 
 
+@pytest.mark.cpu_only
 @pytest.mark.parametrize(("how", "every"), [(signal.SIGINT, 1e9), (signal.SIGKILL, 0)])
 def test_resume_after_ctrl_c_or_a_kill(shop, tmp_path, how, every):
     saved, log = tmp_path / "run.npz", tmp_path / "log.jsonl"
@@ -149,6 +152,7 @@ def test_a_warm_start_matches_rows_by_id(shop):
         cfjax.fit(frame, MODEL.replace(dim=4), warm_start=yesterday)
 
 
+@pytest.mark.cpu_only
 def test_one_seed_gives_the_same_lists_in_any_process(python):
     script = (
         "import cfjax; data = cfjax.synthetic_shop(3000, 500).to_frame();"
