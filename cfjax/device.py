@@ -19,15 +19,20 @@ EXACT = jax.lax.Precision.HIGHEST
 _MADV_HUGEPAGE = 14
 
 
-def native_kernels() -> bool:
+def _native_kernels() -> bool:
     """False under `CFJAX_KERNELS=portable`, which runs the accelerators' code on the CPU too."""
     return os.environ.get("CFJAX_KERNELS") != "portable"
+
+
+def on_native_cpu() -> bool:
+    """Whether host code may run the CPU kernels directly on JAX's arrays."""
+    return _native_kernels() and jax.default_backend() == "cpu"
 
 
 def by_device(*args: Any, native: Callable[..., Any], portable: Callable[..., Any]) -> Any:
     """`native(*args)` when compiled for a CPU, and `portable(*args)` for any other device."""
     leaves = [leaf for leaf in jax.tree.leaves(args) if hasattr(leaf, "dtype")]
-    if not native_kernels() or any(leaf.size == 0 or _is_half(leaf.dtype) for leaf in leaves):
+    if not _native_kernels() or any(leaf.size == 0 or _is_half(leaf.dtype) for leaf in leaves):
         return portable(*jax.tree.map(jax.numpy.asarray, args))
     return jax.lax.platform_dependent(*args, cpu=native, default=portable)
 

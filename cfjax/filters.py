@@ -7,7 +7,7 @@ anything that has `@`: a `Graph`, a BCOO matrix or a dense one. Analysis of plai
 
 >>> monomial(3).laplacian_coefficients().tolist()
 [1.0, -1.5, 1.0, -0.25]
->>> jacobi(3, a=1.0, b=1.0).response([-1.0, 0.0, 1.0]).tolist()
+>>> jacobi(3, a=1.0, b=1.0).response([-1.0, 0.0, 1.0]).round(6).tolist()
 [-0.5, 0.0625, 2.5]
 """
 

@@ -6,20 +6,40 @@ Users are scored a block at a time, so memory follows items × block and never u
 import functools
 import itertools
 from collections.abc import Iterator
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from cfjax.device import native_kernels
+from cfjax.device import EXACT, on_native_cpu
 from cfjax.errors import InputError
 from cfjax.histories import Entries, Histories
 from cfjax.limits import check_memory
 from cfjax.progress import progress_bar
 
 _GROUP = 64
+
+
+class Product(NamedTuple):
+    """The scores items @ users[rows].T, as factors: a CPU can rank them without storing them."""
+
+    items: Array
+    users: Array
+    rows: np.ndarray
+
+
+Scores: TypeAlias = Array | Product
+
+
+def as_array(scores: Scores) -> Array:
+    return _multiplied(scores) if isinstance(scores, Product) else scores
+
+
+@jax.jit
+def _multiplied(product: Product) -> Array:
+    return jnp.matmul(product.items, product.users[product.rows].T, precision=EXACT)
 
 
 class Scorer(Protocol):
@@ -29,7 +49,7 @@ class Scorer(Protocol):
     def height(self) -> int:
         """The rows of the tallest array that scoring a block makes."""
 
-    def scores(self, users: np.ndarray, histories: Histories) -> Array:
+    def scores(self, users: np.ndarray, histories: Histories) -> Scores:
         """A new array [items, len(users)]. Users are padded to the block's width; histories not."""
 
 
@@ -75,12 +95,17 @@ def _portable_select(scores: Array, allowed: Array, k: int) -> tuple[Array, Arra
     return best, jnp.where(best > -jnp.inf, jnp.take_along_axis(items, places, 1), -1)
 
 
-def _select(scores: Array, seen: Histories, allowed: np.ndarray, k: int) -> Lists:
-    if native_kernels() and next(iter(scores.devices())).platform == "cpu":
+def _select(scores: Scores, seen: Histories, allowed: np.ndarray, k: int) -> Lists:
+    if on_native_cpu():
         from cfjax.native.best import select
 
-        best, items = select(np.asarray(scores), k, allowed, seen.starts, seen.items)
+        if isinstance(scores, Product) and len(scores.rows) > 1:
+            factors: Any = np.asarray(scores.items), np.asarray(scores.users)[scores.rows]
+        else:
+            factors = np.asarray(as_array(scores)), None
+        best, items = select(factors[0], factors[1], k, allowed, seen.starts, seen.items)
     else:
+        scores = as_array(scores)
         rounded = min(max(32, 1 << (k - 1).bit_length()), len(scores))  # few sizes to compile
         for entries in seen.chunks(max(128 * scores.shape[1], 2048)):
             scores = _hide(scores, entries)
@@ -116,7 +141,7 @@ def top_k_blocks(
     if exclude_seen:
         hidden = matrix if hidden is None else matrix + hidden
 
-    def scored() -> Iterator[tuple[Array, Histories]]:
+    def scored() -> Iterator[tuple[Scores, Histories]]:
         for start in range(0, len(users), width):
             block, padded = users[start : start + width], np.zeros(width, np.int32)
             padded[: len(block)] = block

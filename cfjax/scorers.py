@@ -10,13 +10,13 @@ import scipy.sparse as sp
 from flax import struct
 from jax import Array
 
-from cfjax.device import EXACT
+from cfjax.device import EXACT, on_native_cpu
 from cfjax.filters import Filter
 from cfjax.graph import SparseMatrix
 from cfjax.graph.gathers import accumulate
 from cfjax.graph.spectral import Gram
 from cfjax.histories import Entries, Histories
-from cfjax.ranking import Scorer
+from cfjax.ranking import Product, Scorer, Scores, as_array
 
 
 class Embeddings(struct.PyTreeNode):
@@ -27,15 +27,11 @@ class Embeddings(struct.PyTreeNode):
 
     @property
     def height(self) -> int:
-        return len(self.items)
+        # A CPU seldom stores these scores, and wider blocks keep its cores evenly busy.
+        return len(self.items) // 4 + 1 if on_native_cpu() else len(self.items)
 
-    def scores(self, users: np.ndarray, histories: Histories) -> Array:
-        return _table_scores(self.users, self.items, users)
-
-
-@jax.jit
-def _table_scores(user_table: Array, item_table: Array, users: Array) -> Array:
-    return jnp.matmul(item_table, user_table[users].T, precision=EXACT)
+    def scores(self, users: np.ndarray, histories: Histories) -> Product:
+        return Product(self.items, self.users, users)
 
 
 class Popularity(struct.PyTreeNode):
@@ -66,12 +62,12 @@ class OrPopular(NamedTuple):
     def height(self) -> int:
         return self.scorer.height
 
-    def scores(self, users: np.ndarray, histories: Histories) -> Array:
+    def scores(self, users: np.ndarray, histories: Histories) -> Scores:
         scores, empty = self.scorer.scores(users, histories), np.diff(histories.starts) == 0
         if not empty.any():
             return scores
         empty = np.pad(empty, (0, len(users) - len(empty)))
-        return _where(empty, self.popularity.counts, scores)
+        return _where(empty, self.popularity.counts, as_array(scores))
 
 
 _where = jax.jit(lambda columns, counts, scores: jnp.where(columns, counts[:, None], scores))

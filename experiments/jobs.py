@@ -1,6 +1,7 @@
 """The timed jobs. Each runs the code that `fit` and `recommend` run, at fixed shapes."""
 
 import functools
+import importlib
 import statistics
 import time
 from collections.abc import Callable
@@ -72,7 +73,8 @@ def _topk(data: Interactions) -> Call:
 
 def _fit_and_rank_job(model: Model) -> Job:
     def prepare(data: Interactions) -> Call:
-        fit = cfjax.fit  # loaded here, since imports are not part of the job
+        fit = cfjax.fit  # imports, Numba's among them, are not part of the job
+        importlib.import_module("cfjax.native.sparse")
         return lambda: fit(data, model, progress=False).recommend(k=K, progress=False)
 
     return Job(prepare, 1, "gfcf")

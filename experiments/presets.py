@@ -81,6 +81,14 @@ _SOFTMAX = {
     "yelp2018": _IN_BATCH | {"batch_size": 1024, "temperature": 0.15, "epochs": 340},
 }
 
+_SLOW_GROWTH = {
+    "init_std": 1e-3,
+    "learning_rate": 0.03,
+    "beta1": 0.5,
+    "beta2": 0.99,
+    "cooldown": 0.4,
+}
+
 # Schedules by (model, preset). "" stands for any other data. Only `fast` is not a paper's.
 _SCHEDULES: dict[tuple[str, str], dict[str, Changes]] = {
     ("ultragcn", "paper"): {
@@ -100,14 +108,32 @@ _SCHEDULES: dict[tuple[str, str], dict[str, Changes]] = {
         "gowalla": {"l2": 1e-4, "steps": 450},
         "yelp2018": {"l2": 2e-4, "steps": 500, "batch_size": 65536},
     },
-    ("jgcf", "fast"): {"gowalla": {"l2": 4e-5, "steps": 500, "batch_size": 32768}},
+    ("jgcf", "fast"): {"gowalla": {"l2": 3.5e-5, "steps": 700}},
     ("ultragcn", "fast"): {
         "gowalla": {"steps": 1200, "batch_size": 131072, "l2": 1.15e-4},
         "yelp2018": {"steps": 1500, "l2": 1.7e-4},
-        "ml-1m": {"steps": 1500, "learning_rate": 0.03},
-        "amazon-cds": {"steps": 1200, "l2": 3e-4, "item_share": 1.0, "group_size": 160},
+        "ml-1m": _SLOW_GROWTH
+        | {"steps": 2000, "l2": 1.15e-4, "learning_rate": 0.015, "cooldown": 0.5},
+        "amazon-cds": _SLOW_GROWTH
+        | {
+            "steps": 900,
+            "l2": 3.5e-4,
+            "item_share": 1.0,
+            "group_size": 160,
+            "negatives": 512,
+            "batch_size": 131072,
+            "cooldown": 0.6,
+        },
+        "amazon-electronics": {"steps": 400, "l2": None},
     },
-    ("xsimgcl", "fast"): {"yelp2018": {"steps": 250, "batch_size": 32768}},
+    ("xsimgcl", "fast"): {
+        "yelp2018": {
+            "steps": 700,
+            "learning_rate": 0.012,
+            "batch_size": 32768,
+            "contrast_groups": 3,
+        }
+    },
 }
 
 

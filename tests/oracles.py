@@ -61,5 +61,5 @@ def numerical_gradient(function, x, step=1e-6):
 def assert_close(actual, expected, tolerance=3e-5):
     """Within `tolerance` of the largest expected value."""
     assert np.shape(actual) == np.shape(expected)
-    scale = max(np.abs(expected).max(initial=0), 1e-3)
+    scale = max(np.abs(np.asarray(expected)).max(initial=0), 1e-3)
     np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance * scale, equal_nan=False)

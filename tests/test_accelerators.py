@@ -82,7 +82,7 @@ def test_history_scorers_lower_in_full_precision(name, shop):
 
 def test_table_scores_lower_in_full_precision():
     for program in lowered(
-        scorers._table_scores, jnp.ones((9, 4)), jnp.ones((7, 4)), jnp.arange(3)
+        ranking.as_array, ranking.Product(jnp.ones((9, 4)), jnp.ones((7, 4)), jnp.arange(3))
     ):
         assert program.count("dot_general %") == program.count("[HIGHEST, HIGHEST]") == 1
 

@@ -13,7 +13,11 @@ def fixed(scores):
     return Embeddings(jnp.eye(len(scores)), scores.T)
 
 
-def test_lists_match_a_stable_sort(kernels):
+@pytest.mark.parametrize("as_factors", [True, False])
+def test_lists_match_a_stable_sort(kernels, monkeypatch, as_factors):
+    if not as_factors:
+        factored = Embeddings.scores
+        monkeypatch.setattr(Embeddings, "scores", lambda *args: ranking.as_array(factored(*args)))
     random = np.random.default_rng(0)
     scores = random.integers(-6, 6, (70, 2500)) * 1.0  # many ties
     scores[1], scores[2] = np.arange(2500), 0

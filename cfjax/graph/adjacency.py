@@ -35,8 +35,8 @@ class Graph(SparseMatrix):
     """Ã = D^-p A D^-q over users and then items, where A = [[0, R], [Rᵀ, 0]].
 
     >>> graph = Graph.from_interactions(sp.csr_array([[1.0, 1.0]]))
-    >>> (graph @ jnp.array([0.0, 1.0, 0.0])).round(4).tolist()[0] == float(np.float32(0.7071))
-    True
+    >>> round(float(graph.todense()[0, 1]), 4)
+    0.7071
     """
 
     num_users: int = struct.field(pytree_node=False)

@@ -78,7 +78,7 @@ def _sharpener(eigenvalues: np.ndarray) -> filters.Filter:
     """
     floor = eigenvalues[_live(eigenvalues) - 1]
     growth = np.arccosh(max(2 * eigenvalues[0] / floor - 1, 1.001))
-    degree = 4 if growth < np.log(1e6) / 4 else 2 if growth < np.log(1e6) / 2 else 1
+    degree = min(max(int(np.log(1e6) / growth), 1), 4)
     return filters.Filter(
         filters.chebyshev_basis(degree).of(2 / floor, -1.0), np.eye(degree + 1)[-1]
     )
@@ -128,7 +128,7 @@ def _start(gram: Gram, seed: int, width: int) -> Array:
     side, dtype = gram.matrix.shape[1], gram.matrix.by_row.values.dtype
     if width == side:
         return jnp.eye(side, dtype=dtype)
-    return gram @ (uniform_table(jax.random.key(seed), side, width) - 0.5).astype(dtype)
+    return gram @ (gram @ (uniform_table(jax.random.key(seed), side, width) - 0.5).astype(dtype))
 
 
 @jax.jit(static_argnums=3)

@@ -15,7 +15,8 @@ from cfjax.models.base import DirectModel
 from cfjax.scorers import HistoryFilter, LowRank, Polynomial
 from cfjax.settings import setting
 
-_CLOSE = 2e-4  # far below the error of the singular vectors themselves
+_LARGE = 200_000  # edges; on a smaller graph the full polynomial is quick enough
+_CLOSE = 1e-3  # below the error of the last singular vectors themselves
 
 
 class Recipe(NamedTuple):
@@ -50,50 +51,34 @@ class HistoryModel(DirectModel):
         h, low_rank = jax.tree.map(np.float64, recipe.polynomial), None
         if self.rank and self.alpha:
             values, vectors = truncated_svd(normalised, self.rank, seed=seed, progress=progress)
-            rest = None
-            if recipe.beta == recipe.gamma:
-                h, rest = _deflated(h, values[-1] ** 2)
-            low_rank = _low_rank(
-                Gram(normalised),
-                vectors,
-                *scales(recipe.gamma),
-                self.alpha,
-                recipe.after_low_rank,
-                rest,
-            )
+            gains = np.full(len(values), self.alpha)
+            if matrix.nnz > _LARGE and recipe.beta == recipe.gamma and not recipe.after_low_rank:
+                whole, h = h, _below(h, values[-1] ** 2)
+                gains += whole.response(values**2) - h.response(values**2)
+            parts = (vectors, *scales(recipe.gamma), gains.astype(np.float32))
+            low_rank = _low_rank(Gram(normalised), *parts, recipe.after_low_rank)
         polynomial = Polynomial.of(normalised, h.over_x(), h.response(0.0), *scales(recipe.beta))
         return HistoryFilter(polynomial, low_rank)
 
 
-def _deflated(h: Filter, cutoff: float) -> tuple[Filter, Filter | None]:
-    """A lower order that matches h below the cutoff, and the rest of h, which V can carry.
+def _below(h: Filter, cutoff: float) -> Filter:
+    """The lowest order that matches h below the cutoff. V's gains make up the difference above it.
 
-    Outside V's span, P has no eigenvalue above the cutoff. Each order saves two products a block.
+    Outside V's span, P has no larger eigenvalue. Each order less saves two products a block.
     """
     top = min(1.1 * cutoff, 1.0)  # V is least exact near the cutoff
     points = np.linspace(0, top, 256)
     wanted = h.response(points)
-    fits = (filters.fit(h.response, order, (0, top)) for order in range(1, h.basis.order))
-    close = (
-        q for q in fits if abs(q.response(points) - wanted).max() <= _CLOSE * abs(wanted).max()
-    )
-    lower = next(close, None)
-    if lower is None:
-        return h, None
-    return lower, filters.fit(lambda x: h.response(x) - lower.response(x), h.basis.order, (0, 1))
+    for order in range(1, h.basis.order):
+        lower = filters.fit(h.response, order, (0, top))
+        if abs(lower.response(points) - wanted).max() <= _CLOSE * abs(wanted).max():
+            return lower
+    return h
 
 
 @jax.jit
 def _low_rank(
-    gram: Gram,
-    vectors: Array,
-    before: Array,
-    after: Array,
-    alpha: float,
-    then: Filter | None,
-    rest: Filter | None,
+    gram: Gram, vectors: Array, before: Array, after: Array, gains: Array, then: Filter | None
 ) -> LowRank:
-    decoder = alpha * after[:, None] * vectors
-    decoder = decoder if then is None else then(gram, decoder)
-    decoder = decoder if rest is None else decoder + after[:, None] * rest(gram, vectors)
-    return LowRank(before[:, None] * vectors, decoder)
+    decoder = after[:, None] * vectors * gains
+    return LowRank(before[:, None] * vectors, decoder if then is None else then(gram, decoder))

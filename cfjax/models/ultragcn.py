@@ -68,7 +68,7 @@ class UltraGCN(TrainedModel):
     learning_rate: float = 0.05
     beta1: float = 0.7
     beta2: float = 0.9
-    steps: int = 800
+    steps: int = 1000
     group_size: int = 256
 
     _PAPER: ClassVar[dict[str, Any]] = PLAIN_ADAM | {
@@ -97,7 +97,7 @@ class UltraGCN(TrainedModel):
         # Those of a random graph reach about 2 / √degree.
         floor = 1.05 / (matrix.nnz / math.sqrt(users * items)) ** 0.5
         usual = {
-            "l2": float(f"{min(floor, 0.3) * self.l2_pairs / matrix.nnz:.2g}"),
+            "l2": float(f"{min(floor, 0.2) * self.l2_pairs / matrix.nnz:.2g}"),
             "negative_weight": min(round(items / 15, 1), 300),
         }
         groups = -(-(self.user_batch or min(users, 1 << 19)) // model.group_size)

@@ -9,8 +9,9 @@ from numpy import ndarray
 
 from cfjax.native import simd
 from cfjax.native.threads import THREADS, kernel, run, share
+from cfjax.native.tiles import multiply_add
 
-_LANES = 32
+_LANES, _ITEMS = 32, 64  # a tile of queries, and of items
 _NOTHING = (-0x7F800001 << 32) + 0xFFFFFFFF  # -inf, with an item that unpacks as -1
 
 
@@ -47,47 +48,89 @@ def _replace_worst(heaps: ndarray, row: int, entry: int) -> None:
 
 
 @kernel
-def _select(
-    part: int, parts: int, heaps: ndarray, scores: ndarray, allowed: ndarray, starts: ndarray,
-    seen: ndarray,
+def _scan(
+    heaps: ndarray, left: int, bars: ndarray, cursors: ndarray, scores: ndarray, at: int,
+    first: int, stop: int, allowed: ndarray, starts: ndarray, seen: ndarray,
 ) -> None:  # fmt: skip
-    (items, width), queries = scores.shape, len(heaps)
-    for tile in range(*share(part, parts, -(-queries // _LANES))):
+    """Offers items `first` to `stop`, scored from `scores[0, at]` on, to a tile's heaps."""
+    width, lanes = scores.shape[1], min(_LANES, len(heaps) - left)
+    for item in range(first, stop):
+        row = item - first
+        if at + _LANES <= width:
+            simd.prefetch(scores, (row + 32) * width + at, _LANES)
+            offered = simd.load(scores, row * width + at, _LANES)
+            above = simd.lanes_above(offered, simd.load(bars, 0, _LANES))
+        elif width == 1:
+            above = np.int64(scores[np.uint64(row), 0] > bars[0])
+        else:
+            above = np.int64((1 << lanes) - 1)
+        while above:
+            lane = simd.lowest_bit(above)
+            above &= above - 1
+            query, score = left + lane, scores[row, at + lane]
+            if not (score > bars[lane] and allowed[item]):
+                continue
+            # Items come in order, so a cursor finds them among the query's seen ones.
+            while cursors[lane] < starts[query + 1] and seen[cursors[lane]] < item:
+                cursors[lane] += 1
+            if cursors[lane] == starts[query + 1] or seen[cursors[lane]] != item:
+                _replace_worst(heaps, query, _pack(score, item))
+                bars[lane] = _score(heaps[query, 0])
+
+
+@kernel
+def _select(
+    part: int, parts: int, heaps: ndarray, source: ndarray, queries: ndarray, allowed: ndarray,
+    starts: ndarray, seen: ndarray,
+) -> None:  # fmt: skip
+    (items, width), filters = source.shape, (allowed, starts, seen)
+    scores, columns = np.empty((_ITEMS, _LANES), np.float32), np.zeros((width, _LANES), np.float32)
+    padded = np.zeros((_ITEMS, width), np.float32)
+    for tile in range(*share(part, parts, -(-len(heaps) // _LANES))):
         left = tile * _LANES
-        lanes = min(_LANES, queries - left)
-        bars = np.full(_LANES, np.inf, np.float32)
+        lanes = min(_LANES, len(heaps) - left)
+        bars, cursors = np.full(_LANES, np.inf, np.float32), starts[left : left + lanes].copy()
         bars[:lanes] = -np.inf
-        cursors = starts[left : left + lanes].copy()
-        for item in range(items):
-            if left + _LANES <= width:
-                simd.prefetch(scores, (item + 32) * width + left, _LANES)
-                row = simd.load(scores, item * width + left, _LANES)
-                above = simd.lanes_above(row, simd.load(bars, 0, _LANES))
-            elif width == 1:
-                above = np.int64(scores[np.uint64(item), 0] > bars[0])
+        if len(queries) == 0:
+            _scan(heaps, left, bars, cursors, source, left, 0, items, *filters)
+            continue
+        for lane in range(lanes):
+            for column in range(width):
+                columns[column, lane] = queries[left + lane, column]
+        for first in range(0, items, _ITEMS):
+            stop = min(first + _ITEMS, items)
+            scores[:] = 0
+            if stop - first == _ITEMS:
+                multiply_add(
+                    scores, 0, source, first * width, width, 1, columns, 0, _ITEMS, width, _LANES
+                )
             else:
-                above = np.int64((1 << lanes) - 1)
-            while above:
-                lane = simd.lowest_bit(above)
-                above &= above - 1
-                query, score = left + lane, scores[item, left + lane]
-                if not (score > bars[lane] and allowed[item]):
-                    continue
-                # Items come in order, so a cursor finds them among the query's seen ones.
-                while cursors[lane] < starts[query + 1] and seen[cursors[lane]] < item:
-                    cursors[lane] += 1
-                if cursors[lane] == starts[query + 1] or seen[cursors[lane]] != item:
-                    _replace_worst(heaps, query, _pack(score, item))
-                    bars[lane] = _score(heaps[query, 0])
+                for row in range(stop - first):
+                    for column in range(width):
+                        padded[row, column] = source[first + row, column]
+                multiply_add(scores, 0, padded, 0, width, 1, columns, 0, _ITEMS, width, _LANES)
+            _scan(heaps, left, bars, cursors, scores, 0, first, stop, *filters)
 
 
 def select(
-    scores: ndarray, k: int, allowed: ndarray, starts: ndarray, seen: ndarray
+    source: ndarray,
+    queries: ndarray | None,
+    k: int,
+    allowed: ndarray,
+    starts: ndarray,
+    seen: ndarray,
 ) -> tuple[ndarray, ndarray]:
-    """The k best allowed, unseen rows in each of the first `len(starts) - 1` columns."""
+    """The k best allowed, unseen rows in each of the first `len(starts) - 1` columns of scores.
+
+    The scores are `source`, or `source @ queries.T`, which is then made a few rows at a time.
+    """
     heaps = np.full((len(starts) - 1, k), _NOTHING)
-    arrays = (scores.astype(np.float32, copy=False), allowed, starts, seen.astype(np.int32))
-    run(_select, heaps, *arrays, work=4 * scores.size, most=-(-len(heaps) // _LANES))
+    work = source.size * (4 if queries is None else len(heaps))
+    source = np.ascontiguousarray(source, np.float32).view()
+    source.flags.writeable = False  # as JAX's arrays are, so that one compiled form serves all
+    queries = np.asarray(np.zeros((0, 0)) if queries is None else queries, np.float32)
+    arrays = (source, queries, allowed, starts, seen.astype(np.int32))
+    run(_select, heaps, *arrays, work=work, most=-(-len(heaps) // _LANES))
     return _unpacked(heaps)
 
 

@@ -5,13 +5,12 @@ still in the cache. XLA makes a trip to memory for each of those stages.
 """
 
 import numpy as np
-from llvmlite import binding
 from numpy import float32, ndarray
 
 from cfjax.native import simd
 from cfjax.native.threads import kernel, run, share, summing_kernel
+from cfjax.native.tiles import LANES, multiply_add
 
-_LANES = 32 if binding.get_host_cpu_features().get("avx512f") else 16  # two registers
 _ROWS, _COLUMNS = 32, 128  # a tile of scores
 _KINDS = ("bpr", "softmax", "decoupled_softmax")
 
@@ -24,32 +23,6 @@ def _interpolant(function: np.ufunc, degree: int, low: float, high: float) -> tu
 # The C library's exp and log1p would stop the loop from vectorising. These match them in float32.
 _EXP2 = _interpolant(np.exp2, 5, -1, 0)
 _LOG1P_OVER_X = _interpolant(lambda x: np.log1p(x) / x, 7, 0, 1)  # type: ignore[arg-type]
-
-
-@kernel
-def _multiply_add(
-    out: ndarray, out_at: int, a: ndarray, a_at: int, row_step: int, inner_step: int, b: ndarray,
-    b_at: int, rows: int, inner: int, columns: int,
-) -> None:  # fmt: skip
-    """out += a b on a tile; `a` is read through two steps, so it can be transposed."""
-    flat, out_width, b_width = a.reshape(-1), out.shape[1], b.shape[1]
-    for left in range(0, columns, _LANES):
-        for top in range(0, rows, 4):
-            at = out_at + top * out_width + left
-            t0, t1 = simd.load(out, at, _LANES), simd.load(out, at + out_width, _LANES)
-            t2 = simd.load(out, at + 2 * out_width, _LANES)
-            t3 = simd.load(out, at + 3 * out_width, _LANES)
-            for k in range(inner):
-                vector = simd.load(b, b_at + k * b_width + left, _LANES)
-                cell = a_at + top * row_step + k * inner_step
-                t0 = simd.add_scaled(t0, flat[np.uint64(cell)], vector)
-                t1 = simd.add_scaled(t1, flat[np.uint64(cell + row_step)], vector)
-                t2 = simd.add_scaled(t2, flat[np.uint64(cell + 2 * row_step)], vector)
-                t3 = simd.add_scaled(t3, flat[np.uint64(cell + 3 * row_step)], vector)
-            simd.store(out, at, t0)
-            simd.store(out, at + out_width, t1)
-            simd.store(out, at + 2 * out_width, t2)
-            simd.store(out, at + 3 * out_width, t3)
 
 
 @summing_kernel
@@ -134,7 +107,7 @@ def _groups(
     user_weights: ndarray, item_weights: ndarray, skip: ndarray, kind: int,
 ) -> None:  # fmt: skip
     (groups, size), count, width = users.shape, negatives.shape[1], table.shape[1]
-    wide, tall = -(-width // _LANES) * _LANES, -(-count // _LANES) * _LANES
+    wide, tall = -(-width // LANES) * LANES, -(-count // LANES) * LANES
     items, item_gradients = np.zeros((tall, wide), float32), np.zeros((tall, wide), float32)
     queries, query_gradients = np.zeros((_ROWS, wide), float32), np.zeros((_ROWS, wide), float32)
     # The extra columns keep successive rows out of the same cache sets.
@@ -154,7 +127,7 @@ def _groups(
             for row in range(rows):
                 _copy_row(queries, row, table, users[group, top + row], width)
             scores[:] = 0
-            _multiply_add(scores, 0, queries, 0, wide, 1, transposed, 0, _ROWS, width, tall)
+            multiply_add(scores, 0, queries, 0, wide, 1, transposed, 0, _ROWS, width, tall)
             for row in range(top, top + rows):
                 simd.prefetch(table, users[group, min(row + _ROWS, size - 1)] * width, 64)
                 _row_weights(
@@ -172,10 +145,10 @@ def _groups(
                 losses[group, row], slopes[group, row] = terms
             for left in range(0, tall, _COLUMNS):
                 span, at = min(_COLUMNS, tall - left), left * wide
-                _multiply_add(
+                multiply_add(
                     query_gradients, 0, scores, left, step, 1, items, at, _ROWS, span, wide
                 )
-                _multiply_add(
+                multiply_add(
                     item_gradients, at, scores, left, 1, step, queries, 0, span, rows, wide
                 )
             for row in range(rows):

@@ -136,9 +136,8 @@ class Recommender(storage.Fitted):
         row = np.array([ids.one(self.data.users, user, "user")], np.int32)
         column = np.array([ids.one(self.data.items, item, "item")], np.int32)
         history, linear = Histories.of(self.data.matrix, row), self._history_scorer
-        score = float(
-            np.asarray(OrPopular(self.scorer, self._popularity).scores(row, history))[column[0], 0]
-        )
+        scores = OrPopular(self.scorer, self._popularity).scores(row, history)
+        score = float(np.asarray(ranking.as_array(scores))[column[0], 0])
         exact = linear is self.scorer and len(history.items) > 0
         if isinstance(linear, FoldIn):
             history = linear.scaled(history)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import cfjax
+from cfjax.models import history_model
 from experiments import presets
 from tests import oracles
 from tests.oracles import assert_close, power
@@ -68,3 +69,15 @@ def test_a_history_longer_than_a_chunk():
 
 def test_popular_counts_users():
     assert_close(all_scores(cfjax.fit(MATRIX, cfjax.Popular()))[0], DEGREES)
+
+
+def test_a_lower_order_serves_below_the_singular_vectors(monkeypatch):
+    monkeypatch.setattr(history_model, "_LARGE", 0)
+    matrix = oracles.random_matrix(150, 200, 0.2)
+    r, n, model = matrix.toarray(), oracles.normalised(matrix), cfjax.ChebyCF(rank=40, alpha=1e-6)
+    eigenvalues, vectors = np.linalg.eigh(n.T @ n)
+    response = np.polynomial.chebyshev.chebval(1 - 2 * eigenvalues, model.coefficients())
+    expected = r * r.sum(0) ** -0.4 @ (vectors * response) @ vectors.T * r.sum(0) ** 0.4
+    fitted = cfjax.fit(matrix, model)
+    assert fitted.scorer.polynomial.quotient.basis.order < 3
+    assert_close(all_scores(fitted), expected, 1e-3)
