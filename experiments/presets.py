@@ -108,7 +108,7 @@ _SCHEDULES: dict[tuple[str, str], dict[str, Changes]] = {
         "gowalla": {"l2": 1e-4, "steps": 450},
         "yelp2018": {"l2": 2e-4, "steps": 500, "batch_size": 65536},
     },
-    ("jgcf", "fast"): {"gowalla": {"l2": 3.5e-5, "steps": 700}},
+    ("jgcf", "fast"): {"gowalla": {"l2": 4e-5, "steps": 1000, "learning_rate": 0.2}},
     ("ultragcn", "fast"): {
         "gowalla": {"steps": 1200, "batch_size": 131072, "l2": 1.15e-4},
         "yelp2018": {"steps": 1500, "l2": 1.7e-4},

@@ -42,6 +42,16 @@ def peak_rss_mb() -> int:
     return round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 2**20)
 
 
+def _losses(history: list[Record]) -> Record:
+    if not history:
+        return {}
+    losses, steps = ([record[name] for record in history] for name in ("loss", "step"))
+    return {
+        "mean_loss": np.average(losses, weights=np.diff(steps, prepend=0)),
+        "final_loss": losses[-1],
+    }
+
+
 def run(
     parts: Parts,
     model: Model,
@@ -71,6 +81,7 @@ def run(
         "model": fitted.model_name.lower(),
         "seed": seed,
         **result,
+        **_losses(fitted.history),
         "fit_seconds": round(fit_ended - began, 2),
         "evaluate_seconds": round(time.perf_counter() - fit_ended, 2),
         "peak_rss_mb": peak_rss_mb(),

@@ -1,12 +1,14 @@
 """Turns the ids in a request into indices, under the caller's policy for unknown ones."""
 
 import logging
+import os
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cfjax.data import Vocabulary
+from cfjax.data import Interactions, Vocabulary, read
 from cfjax.errors import InputError
 
 _log = logging.getLogger("cfjax")
@@ -75,3 +77,35 @@ def allowed_items(items: Vocabulary, allow: Any, deny: Any) -> np.ndarray | None
         if ids is not None:
             mask[resolve(items, ids, noun, "skip")[0]] = value
     return mask
+
+
+def is_log(history: Any, items: Vocabulary) -> bool:
+    """Whether a history is a log of many people, and not one person's item ids."""
+    if isinstance(history, str):
+        return bool(items.lookup(history)[0] < 0) and Path(history).is_file()
+    return isinstance(history, os.PathLike) or len(getattr(history, "shape", ())) == 2
+
+
+def known_histories(
+    history: Any, as_log: bool, training: Interactions, unknown: str
+) -> Interactions:
+    """Histories over the training data's items, without the items that it lacks."""
+    if as_log:
+        log = (
+            history
+            if isinstance(history, Interactions)
+            else read(history, weighted=training.weighted)
+        )
+        people, items, owners, entries = log.users, log.items.ids, log.rows, log.matrix.indices
+    else:
+        people, items = Vocabulary.range(1), as_list(history)
+        owners, entries = np.zeros(len(items), np.int32), np.arange(len(items))
+    columns = training.items.lookup(items)[entries]
+    kept = columns >= 0
+    advice = 'Set unknown to "skip" or "popular" to ignore them.'
+    missing = [items[at] for at in np.unique(entries[~kept])]
+    report_unknown(missing, "item", unknown, advice if unknown == "error" else "ignored")
+    weights = log.matrix.data[kept] if as_log and training.weighted else None
+    return Interactions.from_indices(
+        owners[kept], columns[kept], people, training.items, weights=weights
+    )

@@ -1,7 +1,6 @@
 """A fitted model that answers in the caller's own ids."""
 
 import logging
-import os
 from functools import cached_property, partial
 from typing import Any
 
@@ -12,7 +11,6 @@ import scipy.sparse as sp
 
 from cfjax import data as logs
 from cfjax import evaluation, ranking
-from cfjax.data import Interactions, Vocabulary
 from cfjax.errors import InputError
 from cfjax.files import PathLike
 from cfjax.histories import Histories
@@ -85,27 +83,10 @@ class Recommender(storage.Fitted):
         takes), whose lists get a user_id. Unless `unknown` is "error", unknown items are ignored;
         someone left with none gets the most popular items, or no list under "skip".
         """
-        is_log = (
-            isinstance(history, Interactions | os.PathLike)
-            or len(getattr(history, "shape", ())) == 2
-        )
-        if is_log:
-            log = logs.read(history, weighted=self.data.weighted)
-            people, items, matrix = log.users, log.items.ids, log.matrix
-        else:
-            people, items = Vocabulary.range(1), ids.as_list(history)
-            matrix = sp.csr_array(np.ones((1, len(items)), np.float32))
-        columns = self.data.items.lookup(items)[matrix.indices]
-        missing = [items[at] for at in np.unique(matrix.indices[columns < 0])]
-        advice = 'Set unknown to "skip" or "popular" to ignore them.'
-        ids.report_unknown(missing, "item", unknown, advice if unknown == "error" else "ignored")
-        owners = np.repeat(np.arange(len(people)), np.diff(matrix.indptr))[columns >= 0]
-        weights = matrix.data[columns >= 0] if is_log and self.data.weighted else None
-        known = Interactions.from_indices(
-            owners, columns[columns >= 0], people, self.data.items, weights=weights
-        )
-        rows = np.unique(owners) if unknown == "skip" else np.arange(len(people))
-        request = (known.matrix, rows, people.ids[rows], "user_id" if is_log else None)
+        is_log = ids.is_log(history, self.data.items)
+        known = ids.known_histories(history, is_log, self.data, unknown)
+        rows = np.unique(known.rows) if unknown == "skip" else np.arange(len(known.users))
+        request = (known.matrix, rows, known.users.ids[rows], "user_id" if is_log else None)
         return self._lists(self._history_scorer, *request, k, exclude_seen, **options)
 
     def similar_items(

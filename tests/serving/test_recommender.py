@@ -224,3 +224,19 @@ def test_formulas_stay_text(tmp_path):
 def test_bad_arguments_name_the_cause(shop, arguments, cause):
     with pytest.raises(InputError, match=cause):
         cfjax.fit(shop[0], **arguments)
+
+
+def test_histories_from_a_file_keep_their_weights(tmp_path):
+    (tmp_path / "log.csv").write_text(
+        "user,item,quantity\nu,a,5\nu,b,1\nv,b,2\nv,c,1\nw,a,1\nw,d,3\n"
+    )
+    fitted = cfjax.fit(cfjax.read(tmp_path / "log.csv", weighted=True))
+    for history in (str(tmp_path / "log.csv"), fitted.data):
+        pd.testing.assert_frame_equal(fitted.recommend_from(history), fitted.recommend())
+
+
+@pytest.mark.parametrize("name", ["xsimgcl", "ultragcn", "chebycf"])
+def test_jax_in_64_bit_mode(shop, name):
+    with jax.enable_x64():
+        fitted = cfjax.fit(shop[0], small(name))
+        assert fitted.warm_up().evaluate(shop[1])["recall@20"] > 0.3
