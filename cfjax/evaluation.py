@@ -72,7 +72,7 @@ def evaluate_lists(items: np.ndarray, test: sp.csr_array, k: Cutoffs, catalogue:
     for cutoff in cutoffs:
         values = _per_user(hits, degrees[users], min(cutoff, depth))
         for name in METRICS:
-            each = np.asarray(values[name], np.float64)
+            each = np.array(values[name], np.float64)
             each *= min(cutoff, depth) / cutoff if name == "precision" else 1
             result.per_user[f"{name}@{cutoff}"], result[f"{name}@{cutoff}"] = (
                 each,

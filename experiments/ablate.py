@@ -28,9 +28,11 @@ STUDIES: dict[str, tuple[str, dict[str, Any]]] = {
     "combination": ("lightgcn", {f"layer {k} alone": _single(k) for k in (1, 2, 3, 4)}),
     "normalisation": (
         "lightgcn",
-        {
-            f"p = {p}, q = {q}": {"p": p, "q": q}
-            for p, q in ((1, 0), (0, 1), (1, 1), (0.5, 0), (0, 0.5))
+        {f"p = {p}, q = {q}": {"p": p, "q": q} for p, q in ((1, 0), (0, 1), (1, 1))}
+        # These amplify each layer many times over, and diverge at the usual rate.
+        | {
+            f"p = {p}, q = {q}, at rate 0.01": {"p": p, "q": q, "learning_rate": 0.01}
+            for p, q in ((0.5, 0), (0, 0.5))
         },
     ),
     "losses": (

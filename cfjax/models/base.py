@@ -60,7 +60,9 @@ class TrainedModel(Model):
     dim: int = setting(64, "Columns of the embedding table.", at_least=1)
     init: str = setting("normal", "How the table starts.", choices=("normal", "xavier"))
     init_std: float = setting(0.1, "Standard deviation of the normal start.", above=0)
-    learning_rate: float = setting(0.3, "Adam's learning rate until the cooldown.", above=0)
+    learning_rate: float | None = setting(
+        None, "Adam's learning rate until the cooldown; by default it follows the loss.", above=0
+    )
     cooldown: float = setting(
         0.7, "The last share of the run, in which the rate falls to 2%.", at_least=0, at_most=1
     )
@@ -87,6 +89,11 @@ class TrainedModel(Model):
     def paper(cls, **changes: Any) -> Self:
         return super().paper().replace(**changes)
 
+    @property
+    def usual_rate(self) -> float:
+        """The fast schedule's learning rate for this model and loss."""
+        return 0.3
+
     def resolved(self, matrix: sp.csr_array) -> Self:
         batch = self.batch_size or 1 << min(max(round(math.log2(matrix.nnz / 12)), 9), 20)
         group = min(self.group_size, batch)
@@ -95,7 +102,8 @@ class TrainedModel(Model):
                 raise InputError(f"batch_size {batch} is not a multiple of group_size {group}.")
             group = max(size for size in range(1, group + 1) if batch % size == 0)
         steps = math.ceil(self.epochs * -(-matrix.nnz // batch)) if self.epochs else self.steps
-        return self.replace(batch_size=batch, group_size=group, steps=steps, epochs=self.epochs)
+        sizes = {"batch_size": batch, "group_size": group, "steps": steps, "epochs": self.epochs}
+        return self.replace(learning_rate=self.learning_rate or self.usual_rate, **sizes)
 
     def memory(self, matrix: sp.csr_array) -> int:
         # The table, Adam's two moments, and about seven more for layers and their gradients.
@@ -104,7 +112,7 @@ class TrainedModel(Model):
         return super().memory(matrix) + 4 * (tables + batch)
 
     def optimizer(self) -> optax.GradientTransformation:
-        peak, falling = self.learning_rate, round(self.cooldown * self.steps)
+        peak, falling = self.learning_rate or self.usual_rate, round(self.cooldown * self.steps)
         rate = (
             optax.linear_schedule(peak, 0.02 * peak, falling, self.steps - falling)
             if falling

@@ -67,6 +67,12 @@ class GraphModel(TrainedModel):
 
     _L2_SCALE: ClassVar[float] = 1.0
 
+    @property
+    def usual_rate(self) -> float:
+        # A loss on cosines does not check the vectors' lengths, which large steps would inflate.
+        on_cosines = self.contrast or self.objective in ("softmax", "in_batch")
+        return 0.025 if on_cosines else super().usual_rate
+
     def resolved(self, matrix: sp.csr_array) -> Self:
         # The best λ on validation data rose with the density, from Gowalla's to MovieLens's.
         density = matrix.nnz / matrix.shape[0] / matrix.shape[1]

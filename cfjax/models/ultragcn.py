@@ -65,7 +65,6 @@ class UltraGCN(TrainedModel):
     )
 
     init_std: float = 0.01
-    learning_rate: float = 0.05
     beta1: float = 0.7
     beta2: float = 0.9
     steps: int = 1000
@@ -82,6 +81,10 @@ class UltraGCN(TrainedModel):
         "negative_weight": 300,
         "epochs": 634,
     }
+
+    @property
+    def usual_rate(self) -> float:
+        return 0.05
 
     @classmethod
     def from_lambda(

@@ -16,8 +16,7 @@ class XSimGCL(LayeredModel):
     l2: float | None = 1e-4
     l2_on: str = "output"
     init: str = "xavier"
-    learning_rate: float = 0.05
-    steps: int = 200
+    steps: int = 300
     contrast_groups: int = 2
 
     _PAPER: ClassVar[dict[str, Any]] = PLAIN_ADAM | {

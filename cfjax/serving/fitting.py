@@ -83,7 +83,7 @@ def fit(
 
 def _chosen(model: Any, data: Interactions, previous: Recommender | None) -> Model:
     if model is None:
-        return default_model(data) if previous is None else continued(previous.model)
+        return default_model(data) if previous is None else _continued(previous.model)
     model = model_class(model) if isinstance(model, str) else model
     model = model() if isinstance(model, type) and issubclass(model, Model) else model
     if not isinstance(model, DirectModel | TrainedModel):
@@ -91,16 +91,14 @@ def _chosen(model: Any, data: Interactions, previous: Recommender | None) -> Mod
     return model
 
 
-def continued(model: Model) -> Model:
+def _continued(model: Model) -> Model:
     """The settings for training an already trained model on."""
     if not isinstance(model, TrainedModel):
         return model
     # A chain of daily runs must not shrink the schedule again each day.
-    usual = type(model)()
-    steps = min(model.steps, max(usual.steps // 5, 1))
-    return model.replace(
-        steps=steps, learning_rate=min(model.learning_rate, usual.learning_rate / 2)
-    )
+    steps = min(model.steps, max(type(model).steps // 5, 1))
+    rate = min(model.learning_rate or math.inf, model.usual_rate / 2)
+    return model.replace(steps=steps, learning_rate=rate)
 
 
 def _train(model: TrainedModel, data: Interactions, validation: Any, **options: Any) -> Trained:
