@@ -115,7 +115,7 @@ _SCHEDULES: dict[tuple[str, str], dict[str, Changes]] = {
         "ml-1m": _SLOW_GROWTH
         | {"steps": 2000, "l2": 1.15e-4, "learning_rate": 0.015, "cooldown": 0.5},
         "amazon-cds": _SLOW_GROWTH
-        | {"steps": 400, "l2": 2e-4, "item_share": 1.0, "group_size": 160},
+        | {"steps": 400, "l2": 2e-4, "item_share": 1.0, "group_size": 160, "negatives": 256},
         "amazon-electronics": {"steps": 400, "l2": None},
     },
     ("xsimgcl", "fast"): {

@@ -91,7 +91,7 @@ class UltraGCN(TrainedModel):
         cls, constraint: float, gamma: float, negatives: int = 300, **more: Any
     ) -> Self:
         """The paper's form L_O + λ L_C + γ L_I, summed over `negatives` negatives a pair."""
-        model = cls(w1=1, w2=constraint, w3=1, w4=constraint, item_weight=gamma)
+        model = cls(w1=1, w2=constraint, w3=1, w4=constraint, item_weight=gamma, item_share=1)
         return model.replace(**{"negatives": negatives, "negative_weight": negatives} | more)
 
     def resolved(self, matrix: sp.csr_array) -> Self:
