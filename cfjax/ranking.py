@@ -99,11 +99,14 @@ def _select(scores: Scores, seen: Histories, allowed: np.ndarray, k: int) -> Lis
     if on_native_cpu():
         from cfjax.native.best import select
 
-        if isinstance(scores, Product) and len(scores.rows) > 1:
-            factors: Any = np.asarray(scores.items), np.asarray(scores.users)[scores.rows]
+        queries = None
+        if isinstance(scores, Product):
+            source, queries = np.asarray(scores.items), np.asarray(scores.users)[scores.rows]
+            if len(queries) == 1:  # the kernel's tile would be nearly all padding
+                source, queries = (source @ queries[0])[:, None], None
         else:
-            factors = np.asarray(as_array(scores)), None
-        best, items = select(factors[0], factors[1], k, allowed, seen.starts, seen.items)
+            source = np.asarray(scores)
+        best, items = select(source, queries, k, allowed, seen.starts, seen.items)
     else:
         scores = as_array(scores)
         rounded = min(max(32, 1 << (k - 1).bit_length()), len(scores))  # few sizes to compile
