@@ -5,7 +5,7 @@ Users are scored a block at a time, so memory follows items × block and never u
 
 import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import jax
@@ -133,7 +133,7 @@ def top_k_blocks(
     hidden: Any = None,
     allowed: np.ndarray | None = None,
     progress: bool = False,
-) -> Iterator[Lists]:
+) -> Generator[Lists, None, None]:
     """Yields the lists of successive blocks of `users`, whose histories are rows of `matrix`.
 
     Before the top k is taken, it removes seen items, each user's row of the matrix `hidden`, and
@@ -144,6 +144,8 @@ def top_k_blocks(
     if exclude_seen:
         hidden = matrix if hidden is None else matrix + hidden
 
+    latest: list[Scores] = []
+
     def scored() -> Iterator[tuple[Scores, Histories]]:
         for start in range(0, len(users), width):
             block, padded = users[start : start + width], np.zeros(width, np.int32)
@@ -153,14 +155,20 @@ def top_k_blocks(
                 seen = (
                     Histories.empty(len(block)) if hidden is None else Histories.of(hidden, block)
                 )
-            yield scorer.scores(padded, histories), seen
+            latest[:] = [scorer.scores(padded, histories)]
+            yield latest[0], seen
 
     blocks: Iterator[Any] = itertools.chain(scored(), [None])
     with progress_bar("Ranking", len(users), "lists", shown=progress and len(users) > width) as bar:
-        # Looking one block ahead lets the device score it while this one is ranked.
-        for (scores, seen), _ in itertools.pairwise(blocks):
-            yield _select(scores, seen, allowed, k)
-            bar.update(seen.size)
+        try:
+            # Looking one block ahead lets the device score it while this one is ranked.
+            for (scores, seen), _ in itertools.pairwise(blocks):
+                yield _select(scores, seen, allowed, k)
+                bar.update(seen.size)
+        finally:
+            # After Ctrl-C or an error, a kernel still running at exit would abort the process.
+            if on_native_cpu():
+                jax.block_until_ready(latest)
 
 
 def top_k(scorer: Scorer, matrix: Any, users: Any = None, k: int = 20, **options: Any) -> Lists:

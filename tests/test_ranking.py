@@ -1,3 +1,4 @@
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -45,3 +46,21 @@ def test_large_scores_keep_their_order_and_seen_items_can_stay():
 def test_a_bad_k_is_refused(k):
     with pytest.raises(InputError, match="k must be"):
         ranking.top_k(fixed([[1.0]]), sp.csr_array((1, 1)), k=k)
+
+
+@pytest.mark.cpu_only
+def test_stopping_early_leaves_no_block_in_flight():
+    slow, pending = jax.jit(lambda x: jnp.linalg.matrix_power(x, 64)[:, :512]), []
+
+    class Slow:
+        height = 600
+
+        def scores(self, users, histories):
+            pending.append(slow(jnp.eye(600)))
+            return pending[-1]
+
+    blocks = ranking.top_k_blocks(Slow(), sp.csr_array((9000, 600)), np.arange(9000), 1)
+    next(blocks)
+    blocks.close()
+    assert len(pending) == 2
+    assert pending[-1].is_ready()

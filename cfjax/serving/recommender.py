@@ -1,5 +1,6 @@
 """A fitted model that answers in the caller's own ids."""
 
+import contextlib
 import logging
 from functools import cached_property, partial
 from typing import Any
@@ -213,7 +214,8 @@ class Recommender(storage.Fitted):
         )
         frames = (lists.with_names(f, names) for f in lists.frames(blocks, owner, labels, items))
         if out is not None:
-            (out if callable(out) else partial(write_table, path=out))(frames)
+            with contextlib.closing(blocks):
+                (out if callable(out) else partial(write_table, path=out))(frames)
             return None
         check_memory(
             80 * k * len(rows), f"A frame of {len(rows):,} lists", "Stream them with out=."
