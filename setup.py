@@ -28,6 +28,7 @@ setup(
         "jaxlib>=0.10",
         "jraph>=0.0.6.dev0",
         "lazy-loader>=0.4",
+        "matplotlib>=3.9",
         "numba>=0.63",
         "numpy>=2.2",
         "optax>=0.2.6",

@@ -5,7 +5,9 @@ from . import graph as graph
 from . import losses as losses
 from . import metrics as metrics
 from . import models as models
+from . import plots as plots
 from . import sampling as sampling
+from . import spectrum as spectrum
 from . import training as training
 from .data import Interactions as Interactions
 from .data import k_core as k_core
@@ -15,11 +17,14 @@ from .data import split as split
 from .data import synthetic_shop as synthetic_shop
 from .errors import DivergenceError as DivergenceError
 from .errors import InputError as InputError
+from .errors import WorkerLostError as WorkerLostError
 from .evaluation import compare as compare
 from .graph import Graph as Graph
+from .mesh import Devices as Devices
 from .models import BSPM as BSPM
 from .models import GFCF as GFCF
 from .models import JGCF as JGCF
+from .models import Auto as Auto
 from .models import ChebyCF as ChebyCF
 from .models import FilterModel as FilterModel
 from .models import GraphModel as GraphModel
@@ -34,5 +39,6 @@ from .serving import evaluate as evaluate
 from .serving import fit as fit
 from .serving import load as load
 from .settings import setting as setting
+from .tuning import tune as tune
 
 __version__: str

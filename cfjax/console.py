@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from absl import flags
 
-from cfjax.errors import InputError
+from cfjax.errors import InputError, WorkerLostError
 
 
 @contextlib.contextmanager
@@ -24,6 +24,9 @@ def reporting(program: str) -> Iterator[None]:
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except WorkerLostError as error:
+        print(f"{program}: {error}", file=sys.stderr, flush=True)
+        os._exit(1)  # at a normal exit, JAX would wait minutes for the lost process
     except (InputError, flags.Error, OSError) as error:
         print(f"{program}: {error}", file=sys.stderr)
         raise SystemExit(2) from None

@@ -7,3 +7,7 @@ class InputError(ValueError):
 
 class DivergenceError(InputError):
     """Training blew up under the given settings, so there is no model to return."""
+
+
+class WorkerLostError(ConnectionError):
+    """Another process of a multi-host job has died or cannot be reached."""

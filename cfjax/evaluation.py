@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from jax import Array
 
 from cfjax.errors import InputError
+from cfjax.mesh import ONE_DEVICE, Devices
 from cfjax.metrics import METRICS
 from cfjax.ranking import Scorer, checked_k, top_k
 from cfjax.scorers import OrPopular, Popularity
@@ -55,15 +56,28 @@ def held_out_users(test: sp.csr_array) -> np.ndarray:
     return users
 
 
+def found_in_lists(items: np.ndarray, test: sp.csr_array) -> np.ndarray:
+    """Whether each entry is held out, in one list for each of `held_out_users(test)`."""
+    truth = (np.repeat(np.arange(test.shape[0]), np.diff(test.indptr)) << 32) + test.indices
+    asked = (held_out_users(test)[:, None] << 32) + items
+    return (truth[np.minimum(truth.searchsorted(asked), len(truth) - 1)] == asked) & (items >= 0)
+
+
+def lists_for(
+    scorer: Scorer, train: sp.csr_array, users: np.ndarray, k: int, **options: Any
+) -> np.ndarray:
+    """The top k of test users. One without a training history gets the most popular items."""
+    known = np.where(users < train.shape[0], users, -1)
+    return top_k(OrPopular(scorer, Popularity.of(train)), train, known, k, **options).items
+
+
 def evaluate_lists(items: np.ndarray, test: sp.csr_array, k: Cutoffs, catalogue: int) -> Evaluation:
     """Scores one list of item indices, padded with -1, for each of `held_out_users(test)`.
 
     Coverage is the share of a catalogue of that many items that appears in any list.
     """
     users, cutoffs, degrees = held_out_users(test), checked_cutoffs(k), np.diff(test.indptr)
-    truth = (np.repeat(np.arange(len(degrees)), degrees) << 32) + test.indices
-    asked = (users[:, None] << 32) + items
-    hits = (truth[np.minimum(truth.searchsorted(asked), len(truth) - 1)] == asked) & (items >= 0)
+    hits = found_in_lists(items, test)
     # Ranks past every list and every ideal list change nothing but precision's divisor.
     depth = min(cutoffs[-1], max(hits.shape[1], degrees.max()))
     hits = np.pad(hits, ((0, 0), (0, max(depth - hits.shape[1], 0))))
@@ -92,6 +106,7 @@ def evaluate(
     *,
     mask: sp.csr_array | None = None,
     progress: bool = False,
+    devices: Devices = ONE_DEVICE,
 ) -> Evaluation:
     """Ranks every item that a user did not train on, and scores the lists against `test`.
 
@@ -101,11 +116,12 @@ def evaluate(
     if test.shape[0] < train.shape[0] or test.shape[1] < train.shape[1]:
         raise InputError(f"The test matrix is {test.shape}, but the training one is {train.shape}.")
     users = held_out_users(test)
-    known = np.where(users < train.shape[0], users, -1)
-    scorer = OrPopular(scorer, Popularity.of(train))
-    lists = top_k(scorer, train, known, checked_cutoffs(k)[-1], hidden=mask, progress=progress)
-    result = evaluate_lists(lists.items, test, k, train.shape[1])
-    result["cold_users"] = int((train.indptr[known + 1] <= train.indptr[known]).sum())
+    options = {"hidden": mask, "progress": progress, "devices": devices}
+    lists = lists_for(scorer, train, users, checked_cutoffs(k)[-1], **options)
+    result = evaluate_lists(lists, test, k, train.shape[1])
+    result["cold_users"] = int(
+        np.isin(users, np.flatnonzero(np.diff(train.indptr)), invert=True).sum()
+    )
     return result
 
 

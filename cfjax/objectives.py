@@ -11,6 +11,7 @@ from jax import Array
 from cfjax import losses
 from cfjax.device import by_device, native_call
 from cfjax.graph.gathers import pair_scores, sum_rows, take_rows
+from cfjax.mesh import mesh_of
 from cfjax.sampling import Batch
 
 
@@ -97,6 +98,7 @@ def mean_loss(loss: losses.Loss, table: Array, positives: Array, negatives: Nega
         return (negatives.shares * jax.nn.softplus(-positives)).sum() + pushes
     built_in = loss in (losses.bpr, losses.softmax, losses.decoupled_softmax)
     fused = built_in and negatives.users.shape[1] > 1 and table.dtype == jnp.float32
+    fused = fused and mesh_of(table) is None  # the kernel needs whole rows
     return (_fused if fused else _vmapped)(loss, table, positives, negatives)
 
 

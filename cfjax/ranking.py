@@ -5,7 +5,8 @@ Users are scored a block at a time, so memory follows items × block and never u
 
 import functools
 import itertools
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import jax
@@ -17,9 +18,11 @@ from cfjax.device import EXACT, on_native_cpu
 from cfjax.errors import InputError
 from cfjax.histories import Entries, Histories
 from cfjax.limits import check_memory
+from cfjax.mesh import ONE_DEVICE, Devices
 from cfjax.progress import progress_bar
 
 _GROUP = 64
+SHORTLIST = 100  # items from each rough score, unless k is more
 
 
 class Product(NamedTuple):
@@ -27,14 +30,34 @@ class Product(NamedTuple):
 
     items: Array
     users: Array
-    rows: np.ndarray
+    rows: Any
 
 
-Scores: TypeAlias = Array | Product
+class Shortlist(NamedTuple):
+    """Scores too costly for every item. Only the best items by each `rough` score are ranked.
+
+    `rescore` maps each user's own items [users, len(rough) × SHORTLIST] to their scores.
+    """
+
+    rough: Sequence[Array | Product]
+    rescore: Callable[[np.ndarray], Any]
 
 
-def as_array(scores: Scores) -> Array:
+Scores: TypeAlias = Array | Product | Shortlist
+
+
+def as_array(scores: Array | Product) -> Array:
     return _multiplied(scores) if isinstance(scores, Product) else scores
+
+
+def scores_at(scores: Scores, items: np.ndarray) -> np.ndarray:
+    """Each user's scores for their own items, given for the whole width of the block."""
+    if not isinstance(scores, Shortlist):
+        return np.take_along_axis(np.asarray(as_array(scores)).T, items, 1)
+    size, count = len(scores.rough) * SHORTLIST, items.shape[1]
+    padded = np.pad(items.astype(np.int32), ((0, 0), (0, -count % size)))
+    pieces = np.hsplit(padded, padded.shape[1] // size)  # of one shape, which is compiled
+    return np.hstack([np.asarray(scores.rescore(piece)) for piece in pieces])[:, :count]
 
 
 @jax.jit
@@ -95,13 +118,16 @@ def _portable_select(scores: Array, allowed: Array, k: int) -> tuple[Array, Arra
     return best, jnp.where(best > -jnp.inf, jnp.take_along_axis(items, places, 1), -1)
 
 
-def _select(scores: Scores, seen: Histories, allowed: np.ndarray, k: int) -> Lists:
+def _select(scores: Array | Product, seen: Histories, allowed: np.ndarray, k: int) -> Lists:
     if on_native_cpu():
         from cfjax.native.best import select
 
         queries = None
         if isinstance(scores, Product):
-            source, queries = np.asarray(scores.items), np.asarray(scores.users)[scores.rows]
+            source, queries = (
+                np.asarray(scores.items),
+                np.asarray(scores.users)[np.asarray(scores.rows)],
+            )
             if len(queries) == 1:  # the kernel's tile would be nearly all padding
                 source, queries = (source @ queries[0])[:, None], None
         else:
@@ -115,6 +141,26 @@ def _select(scores: Scores, seen: Histories, allowed: np.ndarray, k: int) -> Lis
         found = _portable_select(scores, allowed, rounded)
         best, items = (np.asarray(array)[: seen.size, :k] for array in found)
     return Lists(items, best)
+
+
+def shortlisted(
+    rough: Sequence[Array | Product], seen: Histories, allowed: np.ndarray, k: int
+) -> np.ndarray:
+    """Each user's best allowed, unseen items by any rough score, in order. Repeats become -1."""
+    count = min(max(k, SHORTLIST), len(allowed))
+    items = np.hstack([_select(scores, seen, allowed, count).items for scores in rough])
+    items.sort(axis=1)
+    return np.where(np.diff(items, axis=1, prepend=-1) == 0, -1, items)
+
+
+def _lists(scores: Scores, seen: Histories, allowed: np.ndarray, k: int, width: int) -> Lists:
+    if not isinstance(scores, Shortlist):
+        return _select(scores, seen, allowed, k)
+    items = shortlisted(scores.rough, seen, allowed, k)
+    padded = np.pad(np.maximum(items, 0), ((0, width - len(items)), (0, 0)))
+    values = np.where(items >= 0, scores_at(scores, padded)[: len(items)], -np.inf)
+    order = np.argsort(-values, axis=1, kind="stable")[:, :k]
+    return Lists(*(np.take_along_axis(array, order, 1) for array in (items, values)))
 
 
 def checked_k(k: Any) -> int:
@@ -133,42 +179,55 @@ def top_k_blocks(
     hidden: Any = None,
     allowed: np.ndarray | None = None,
     progress: bool = False,
+    devices: Devices = ONE_DEVICE,
 ) -> Generator[Lists, None, None]:
     """Yields the lists of successive blocks of `users`, whose histories are rows of `matrix`.
 
     Before the top k is taken, it removes seen items, each user's row of the matrix `hidden`, and
-    items that the mask `allowed` lacks. Ties go to the lower item index.
+    items that the mask `allowed` lacks. Ties go to the lower item index. Each of `devices`
+    scores its own blocks.
     """
     k, width = min(checked_k(k), matrix.shape[1]), block_width(scorer, len(users))
     allowed = np.ones(matrix.shape[1], bool) if allowed is None else allowed
     if exclude_seen:
         hidden = matrix if hidden is None else matrix + hidden
 
-    latest: list[Scores] = []
+    def scored(scorer: Scorer, start: int) -> tuple[Scores, Histories]:
+        block, padded = users[start : start + width], np.zeros(width, np.int32)
+        padded[: len(block)] = block
+        seen = histories = Histories.of(matrix, block)
+        if hidden is not matrix:
+            seen = Histories.empty(len(block)) if hidden is None else Histories.of(hidden, block)
+        return scorer.scores(padded, histories), seen
 
-    def scored() -> Iterator[tuple[Scores, Histories]]:
-        for start in range(0, len(users), width):
-            block, padded = users[start : start + width], np.zeros(width, np.int32)
-            padded[: len(block)] = block
-            seen = histories = Histories.of(matrix, block)
-            if hidden is not matrix:
-                seen = (
-                    Histories.empty(len(block)) if hidden is None else Histories.of(hidden, block)
-                )
-            latest[:] = [scorer.scores(padded, histories)]
-            yield latest[0], seen
+    def on_its_device(scorer: Scorer, start: int) -> Lists:
+        lists = _lists(*scored(scorer, start), allowed, k, width)
+        return Lists(*(np.resize(array, (width, k)) for array in lists))
 
-    blocks: Iterator[Any] = itertools.chain(scored(), [None])
-    with progress_bar("Ranking", len(users), "lists", shown=progress and len(users) > width) as bar:
-        try:
-            # Looking one block ahead lets the device score it while this one is ranked.
-            for (scores, seen), _ in itertools.pairwise(blocks):
-                yield _select(scores, seen, allowed, k)
-                bar.update(seen.size)
-        finally:
-            # After Ctrl-C or an error, a kernel still running at exit would abort the process.
-            if on_native_cpu():
-                jax.block_until_ready(latest)
+    starts = range(0, len(users), width)
+    if devices.members and len(starts) > 1:
+        blocks = devices.share_out(on_its_device, scorer, starts)
+    else:
+        ahead = _one_ahead(scored(scorer, start) for start in starts)
+        blocks = (_lists(*block, allowed, k, width) for block in ahead)
+    shown = progress and len(starts) > 1 and devices.writes
+    with progress_bar("Ranking", len(users), "lists", shown=shown) as bar, closing(blocks):
+        for start, lists in zip(starts, blocks, strict=True):
+            count = min(width, len(users) - start)
+            yield Lists(lists.items[:count], lists.scores[:count])
+            bar.update(count)
+
+
+def _one_ahead(blocks: Iterator[Any]) -> Iterator[Any]:
+    """Lets the device score the next block while this one is ranked."""
+    following = None
+    try:
+        for block, following in itertools.pairwise(itertools.chain(blocks, [None])):  # noqa: B007
+            yield block
+    finally:
+        # After Ctrl-C or an error, a kernel still running at exit would abort the process.
+        if on_native_cpu():
+            jax.block_until_ready(following)
 
 
 def top_k(scorer: Scorer, matrix: Any, users: Any = None, k: int = 20, **options: Any) -> Lists:

@@ -16,7 +16,7 @@ from cfjax.graph import SparseMatrix
 from cfjax.graph.gathers import accumulate
 from cfjax.graph.spectral import Gram
 from cfjax.histories import Entries, Histories
-from cfjax.ranking import Product, Scorer, Scores, as_array
+from cfjax.ranking import Product, Scorer, Scores, Shortlist, as_array
 
 
 class Embeddings(struct.PyTreeNode):
@@ -67,7 +67,15 @@ class OrPopular(NamedTuple):
         if not empty.any():
             return scores
         empty = np.pad(empty, (0, len(users) - len(empty)))
-        return _where(empty, self.popularity.counts, as_array(scores))
+        counts = self.popularity.counts
+        if not isinstance(scores, Shortlist):
+            return _where(empty, counts, as_array(scores))
+        return Shortlist(
+            [_where(empty, counts, as_array(rough)) for rough in scores.rough],
+            lambda items: np.where(
+                empty[:, None], np.asarray(counts)[items], scores.rescore(items)
+            ),
+        )
 
 
 _where = jax.jit(lambda columns, counts, scores: jnp.where(columns, counts[:, None], scores))

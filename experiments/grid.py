@@ -1,5 +1,6 @@
 """Runs a table of experiments, skips those already done, and prints the table."""
 
+import functools
 import hashlib
 import json
 import logging
@@ -15,7 +16,7 @@ from absl import flags
 import cfjax
 from cfjax.models import Model
 from experiments import protocols, runs
-from experiments.launch import markdown, whole_numbers
+from experiments.launch import DEVICES, markdown, whole_numbers
 
 _log = logging.getLogger("cfjax")
 
@@ -55,12 +56,13 @@ def _cell(row: Row, splits: dict[int, protocols.Parts]) -> Cell:
         folder = _folder(parts, row.model, seed)
         if not (folder / "result.json").exists():
             _log.info("Running %s on %s with seed %d.", row.label, parts.name, seed)
+            run = functools.partial(runs.run, parts, row.model, seed, out=folder, devices=DEVICES.value)
             if _ISOLATE.value:
                 # This process never starts a device, so each run has all of its memory.
                 with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                    pool.submit(runs.run, parts, row.model, seed, out=folder).result()
+                    pool.submit(run).result()
             else:
-                runs.run(parts, row.model, seed, out=folder)
+                run()
         records.append(json.loads((folder / "result.json").read_text()))
         with np.load(folder / "per_user.npz") as per_user:
             recalls.append(per_user["recall@20"])

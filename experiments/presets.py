@@ -118,6 +118,8 @@ _SCHEDULES: dict[tuple[str, str], dict[str, Changes]] = {
         | {"steps": 400, "l2": 2e-4, "item_share": 1.0, "group_size": 160, "negatives": 256},
         "amazon-electronics": {"steps": 400, "l2": None},
     },
+    ("auto", "low"): {"": {"effort": "low"}},
+    ("auto", "high"): {"": {"effort": "high"}},
     ("xsimgcl", "fast"): {
         "yelp2018": {
             "steps": 700,

@@ -32,6 +32,13 @@ _FIGURES: dict[str, dict[str, Figure]] = {
         "yelp2018": (0.0720, 0.0593),
         "amazon-book": (0.0733, 0.0609),
     },
+    "auto": {  # the best with code or logs behind them, by any model
+        "gowalla": (0.1941, 0.1617),
+        "yelp2018": (0.0748, 0.0617),
+        "amazon-book": (0.0768, 0.0637),
+        "ml-1m": (0.2787, 0.2642),
+        "amazon-cds": (0.1622, 0.1043),
+    },
     "chebycf": {"gowalla": (0.1941, 0.1616), "amazon-book": (0.0738, 0.0613)},
 }
 

@@ -61,9 +61,11 @@ def run(
     early_stopping: bool = False,
     out: Path | None = None,
     save_model: bool = False,
+    devices: str | None = None,
 ) -> Record:
     """With `out`, it resumes from a checkpoint there, and leaves its results there."""
-    options: Record = {}
+    on = cfjax.Devices.of(devices)
+    options: Record = {"devices": on}
     if isinstance(model, TrainedModel):
         if early_stopping or parts.masked:
             options["validation"] = parts.valid or 0.1
@@ -87,15 +89,21 @@ def run(
         "peak_rss_mb": peak_rss_mb(),
         "resumed": resumed,  # if so, fit_seconds covers only the last stretch
         "config": fitted.settings,
+        "tuning": fitted.tuning,
+        "devices": on.count,
         "fingerprint": {"train": parts.train.fingerprint(), "test": parts.test.fingerprint()},
         **environment(),
     }
-    if out:
-        if save_model:
-            fitted.save(out / "model.npz")
+    if out and save_model:
+        fitted.save(out / "model.npz")
+
+    def keep(out: Path) -> None:
         np.savez(out / "per_user.npz", allow_pickle=False, **result.per_user)
         with replacing(out / "result.json") as draft:  # last, since it marks the run as done
             draft.write_text(json.dumps(record, indent=1))
         for checkpoint in out.glob("checkpoint.npz*"):
             checkpoint.unlink()
+
+    if out:
+        on.write_once(lambda: keep(out))
     return record

@@ -10,10 +10,11 @@ from pathlib import Path
 
 from absl import flags
 
+from cfjax import Devices
 from cfjax.flags import define_settings, given_settings
 from cfjax.models import MODELS
 from experiments import presets, protocols, runs
-from experiments.launch import launch, whole_numbers
+from experiments.launch import DEVICES, launch, whole_numbers
 
 _DATA = flags.DEFINE_string(
     "data", "synthetic", "A benchmark's name, or a folder with train.txt and test.txt."
@@ -46,8 +47,10 @@ def main() -> None:
         early_stopping=_EARLY_STOPPING.value,
         out=Path(_OUT.value) if _OUT.value else None,
         save_model=True,
+        devices=DEVICES.value,
     )
-    print(json.dumps({"preset": _PRESET.value, "protocol": _PROTOCOL.value} | record))
+    if Devices.of(DEVICES.value).writes:
+        print(json.dumps({"preset": _PRESET.value, "protocol": _PROTOCOL.value} | record))
 
 
 if __name__ == "__main__":

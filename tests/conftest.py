@@ -59,7 +59,7 @@ def python():
         done = subprocess.run(
             command, cwd=ROOT, env=os.environ | environment, capture_output=True, text=True
         )
-        assert done.returncode == status, done.stderr
+        assert done.returncode == status, done.stderr + done.stdout[-5000:]
         return done
 
     return run

@@ -98,32 +98,31 @@ def _fit_flags(values: Values, words: Words) -> None:
     options.strings(
         values,
         out="The model file to write.",
-        model="lightgcn, jgcf, ultragcn, xsimgcl, gfcf, bspm, chebycf or popular; by default, gfcf "
-        "sized to the data. With --help, it adds that model's settings to this list.",
+        model="auto (the default), lightgcn, jgcf, ultragcn, xsimgcl, gfcf, bspm, chebycf or "
+        "popular. With --help, it adds that model's settings to this list.",
         **_TRAINING,
     )
     flags.DEFINE_float(
         "validation", None, "Hold out this share to choose when to stop.", flag_values=values
     )
-    if name := _model_name(words):
-        cfjax.flags.define_settings([cfjax.models.model_class(name)], values)
+    flags.DEFINE_boolean("tune", False, "First search the model's settings on a holdout.", values)
+    cfjax.flags.define_settings([cfjax.models.model_class(_model_name(words) or "auto")], values)
 
 
-@_command("DATA --out=MODEL", _fit_flags, options.seed, options.reading)
+@_command("DATA --out=MODEL", _fit_flags, options.seed, options.sharing, options.reading)
 def fit(values: Values, path: str) -> None:
     """Fit a model to a log, and save it as one file."""
     out = options.output(values, "out", path, values.checkpoint, values.log)
     if values.log:
         options.output(values, "log", path, values.warm_start, values.checkpoint)
-    model = None
-    if values.model:
-        kind = cfjax.models.model_class(values.model)
-        model = kind().replace(**cfjax.flags.given_settings(kind, values))
+    kind, devices = cfjax.models.model_class(values.model or "auto"), options.devices(values)
+    changes = cfjax.flags.given_settings(kind, values)
+    model = kind().replace(**changes) if values.model or changes else None
     data, began = options.read(values, path), time.perf_counter()
     given = {
         name: getattr(values, name) for name in (*_TRAINING, "validation") if values[name].present
     }
-    fitted = cfjax.fit(data, model, seed=values.seed, **given)
+    fitted = cfjax.fit(data, model, seed=values.seed, tune=values.tune, devices=devices, **given)
     fitted.save(out)
     print(
         f"Fitted {fitted.model_name} to {len(data):,} pairs of {len(data.users):,} users and "
@@ -148,9 +147,9 @@ def recommend(values: Values, path: str) -> None:
     settings = options.list_options(values, path, values.history)
     settings["exclude_seen"] = values.exclude_seen
     if values.history:
-        cfjax.load(path).recommend_from(options.read(values, values.history), **settings)
+        options.load(values, path).recommend_from(options.read(values, values.history), **settings)
     else:
-        cfjax.load(path).recommend(options.id_list(values, "users"), **settings)
+        options.load(values, path).recommend(options.id_list(values, "users"), **settings)
 
 
 def _similar_flags(values: Values, _: Words) -> None:
@@ -164,7 +163,7 @@ def similar(values: Values, path: str) -> None:
     The columns are target_item_id, item_id, score and rank.
     """
     settings = options.list_options(values, path)
-    cfjax.load(path).similar_items(options.id_list(values, "items"), **settings)
+    options.load(values, path).similar_items(options.id_list(values, "items"), **settings)
 
 
 def _explain_flags(values: Values, _: Words) -> None:
@@ -188,7 +187,7 @@ def _evaluate_flags(values: Values, _: Words) -> None:
     )
 
 
-@_command("MODEL TEST", _evaluate_flags, options.reading)
+@_command("MODEL TEST", _evaluate_flags, options.sharing, options.reading)
 def evaluate(values: Values, first: str, second: str | None = None) -> None:
     """Measure recall, NDCG and more on held-out pairs, as JSON."""
     from cfjax.tables import write_table
@@ -198,18 +197,19 @@ def evaluate(values: Values, first: str, second: str | None = None) -> None:
     per_user = values.per_user and options.output(values, "per_user", first, second, values.lists)
     cutoffs = [int(k) if k.isdecimal() else k for k in values.k]
     test = options.read(values, second or first)
+    devices = options.devices(values)
     if values.lists:
         result = cfjax.evaluate(values.lists, test, cutoffs)
     else:
-        result = cfjax.load(first).evaluate(test, cutoffs)
+        result = cfjax.load(first, devices).evaluate(test, cutoffs)
     if per_user:
-        write_table([result.to_frame()], per_user)
+        devices.write_once(lambda: write_table([result.to_frame()], per_user))
     print(json.dumps(result))
 
 
 def _export_flags(values: Values, _: Words) -> None:
     options.strings(values, out="An .npz, .parquet or .csv file.")
-    flags.DEFINE_boolean("approximate", False, "For a history filter: its low-rank term.", values)
+    flags.DEFINE_boolean("approximate", False, "For auto or a history filter: one term of it.", values)
 
 
 @_command("MODEL --out=FILE", _export_flags)

@@ -1,6 +1,7 @@
 """The flags that commands share, each group with the function that reads it."""
 
 import csv
+import os
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -51,6 +52,22 @@ def seed(values: Values, _: Words) -> None:
     flags.DEFINE_integer("seed", 0, "Fixes every random choice.", flag_values=values)
 
 
+def sharing(values: Values, _: Words) -> None:
+    strings(values, devices="How many devices to run on, or all. See docs/scale.md for many hosts.")
+
+
+def devices(values: Values) -> Any:
+    """The devices to run on. Among several processes, only the first prints its results."""
+    chosen = cfjax.Devices.of(values.devices)
+    if not chosen.writes:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return chosen
+
+
+def load(values: Values, path: str) -> Any:
+    return cfjax.load(path, devices(values))
+
+
 def id_flag(values: Values, name: str, about: str) -> None:
     strings(values, **{name: f"{about}: ids {_ID_LIST}."})
 
@@ -75,6 +92,7 @@ def listing(values: Values, _: Words) -> None:
     id_flag(values, "deny", "Never list these items")
     flags.DEFINE_string("unknown", "error", "For an unknown id: error, popular or skip.", values)
     naming(values, _)
+    sharing(values, _)
 
 
 def naming(values: Values, _: Words) -> None:

@@ -20,15 +20,25 @@ def degree_power(degrees: np.ndarray, exponent: float) -> np.ndarray:
     return np.power(degrees, exponent, out=np.zeros_like(degrees), where=degrees > 0)
 
 
-def normalise(matrix: sp.csr_array, p: float, q: float) -> sp.csr_array:
+def normalise(matrix: sp.csr_array, p: float, q: float, dtype: Any = np.float64) -> sp.csr_array:
     """Each entry times its row's sum to the power −p and its column's sum to the power −q."""
     row_scale, column_scale = (
-        degree_power(matrix.sum(axis, dtype=np.float64), -power) for axis, power in ((1, p), (0, q))
+        degree_power(matrix.sum(axis, dtype=np.float64), -power).astype(dtype)
+        for axis, power in ((1, p), (0, q))
     )
     values = np.repeat(row_scale, np.diff(matrix.indptr))
+    values *= column_scale[matrix.indices]  # first, so that a symmetric matrix stays exactly so
     values *= matrix.data
-    values *= column_scale[matrix.indices]
     return sp.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def adjacency_of(matrix: sp.csr_array, dtype: Any = np.float32) -> sp.csr_array:
+    """A = [[0, R], [Rᵀ, 0]], over users and then items."""
+    (users, items), by_item = matrix.shape, matrix.tocsc()
+    starts = np.concatenate([matrix.indptr, by_item.indptr[1:] + matrix.nnz])
+    columns = np.concatenate([matrix.indices + users, by_item.indices])
+    values = np.concatenate([matrix.data, by_item.data], dtype=dtype)
+    return sp.csr_array((values, columns, starts), shape=(users + items, users + items))
 
 
 class Graph(SparseMatrix):
@@ -59,18 +69,14 @@ class Graph(SparseMatrix):
         if not (np.isfinite(matrix.data) & (matrix.data >= 0)).all():
             raise InputError("Edge weights must be finite and not negative.")
         users, items = matrix.shape
-        blocks = [
-            [sp.csr_array((users, users)), matrix],
-            [matrix.T.tocsr(), sp.csr_array((items, items))],
-        ]
-        adjacency = sp.block_array(blocks, format="csr", dtype=dtype)
+        adjacency = adjacency_of(matrix, dtype)
         if self_loops:
             adjacency = adjacency + sp.eye_array(users + items, format="csr", dtype=dtype)
         adjacency.sum_duplicates()
         adjacency.eliminate_zeros()
-        by_row = by_column = Csr.from_scipy(normalise(adjacency, p, q), dtype)
+        by_row = by_column = Csr.from_scipy(normalise(adjacency, p, q, dtype), dtype)
         if p != q:
-            values = jnp.asarray(normalise(adjacency, q, p).data.astype(dtype))
+            values = jnp.asarray(normalise(adjacency, q, p, dtype).data)
             by_column = by_row._replace(values=values)
         return cls(by_row, by_column, users)
 

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from cfjax.device import by_device, native_call
+from cfjax.mesh import by_columns
 
 # The portable forms work through the entries in chunks of about this many cells.
 _CHUNK_CELLS = 1 << 24
@@ -37,12 +38,13 @@ def portable_accumulate(
 
 def accumulate(targets: Array, sources: Array, values: Array, x: Array, *, rows: int) -> Array:
     """A table of `rows` rows, to whose row targets[e] each entry adds values[e] · x[sources[e]]."""
-    result = jax.ShapeDtypeStruct((rows, x.shape[1]), x.dtype)
-    return by_device(
-        targets, sources, values.astype(x.dtype), x,
-        native=native_call("sparse.accumulate", result),
-        portable=functools.partial(portable_accumulate, rows=rows),
-    )  # fmt: skip
+
+    def on_one_device(*args: Array) -> Array:
+        result = jax.ShapeDtypeStruct((rows, args[-1].shape[1]), x.dtype)
+        portable = functools.partial(portable_accumulate, rows=rows)
+        return by_device(*args, native=native_call("sparse.accumulate", result), portable=portable)
+
+    return by_columns(on_one_device, (targets, sources, values.astype(x.dtype)), [x])
 
 
 def sum_rows(ids: Array, vectors: Array, *, rows: int) -> Array:
@@ -76,7 +78,11 @@ def _portable_dots(table: Array, left: Array, right: Array) -> Array:
 @jax.custom_vjp
 def _dots(table: Array, left: Array, right: Array) -> Array:
     native = native_call("sparse.dots", jax.ShapeDtypeStruct(left.shape, table.dtype))
-    return by_device(table, left, right, native=native, portable=_portable_dots)
+
+    def on_one_device(left: Array, right: Array, table: Array) -> Array:
+        return by_device(table, left, right, native=native, portable=_portable_dots)
+
+    return by_columns(on_one_device, (left, right), [table], summed=True)
 
 
 def _dots_backward(saved: tuple[Array, Array, Array], slope: Array) -> tuple[Array, None, None]:

@@ -14,6 +14,7 @@ from jax.interpreters import ad, batching, mlir
 
 from cfjax.device import by_device, native_call
 from cfjax.graph.gathers import portable_accumulate
+from cfjax.mesh import by_columns
 
 MOST_ADDENDS = 3
 _VALUES, _FACTORS, _X = 2, 6, 7  # positions among the operands
@@ -43,6 +44,10 @@ def _shape(*operands: Any) -> Any:
 
 
 def _compute(*operands: Array) -> Array:
+    return by_columns(_on_one_device, operands[:_X], operands[_X:])
+
+
+def _on_one_device(*operands: Array) -> Array:
     x = operands[_X]
     result = jax.ShapeDtypeStruct((len(operands[0]) - 1, x.shape[1]), x.dtype)
     native = native_call("sparse.product", result)

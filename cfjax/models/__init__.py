@@ -1,6 +1,9 @@
 """One short file a paper, over a few base classes that a new model subclasses."""
 
+from typing import Any
+
 from cfjax.errors import InputError
+from cfjax.models.auto import Auto
 from cfjax.models.base import DirectModel, Model, TrainedModel
 from cfjax.models.bspm import BSPM
 from cfjax.models.chebycf import ChebyCF
@@ -16,7 +19,7 @@ from cfjax.models.xsimgcl import XSimGCL
 
 MODELS: dict[str, type[Model]] = {
     model.__name__.lower(): model
-    for model in (LightGCN, JGCF, UltraGCN, XSimGCL, GFCF, BSPM, ChebyCF, Popular)
+    for model in (Auto, LightGCN, JGCF, UltraGCN, XSimGCL, GFCF, BSPM, ChebyCF, Popular)
 }
 
 
@@ -28,11 +31,21 @@ def model_class(name: str) -> type[Model]:
         raise InputError(f"There is no model {name!r}. Choose from {', '.join(MODELS)}.") from None
 
 
+def as_model(model: Any) -> Model:
+    """A model, from itself, its class or its name."""
+    model = model_class(model) if isinstance(model, str) else model
+    model = model() if isinstance(model, type) and issubclass(model, Model) else model
+    if not isinstance(model, DirectModel | TrainedModel | Auto):
+        raise InputError(f"Expected a model such as cfjax.LightGCN(), not {model!r}.")
+    return model
+
+
 __all__ = [
     "BSPM",
     "GFCF",
     "JGCF",
     "MODELS",
+    "Auto",
     "ChebyCF",
     "DirectModel",
     "FilterModel",
@@ -45,5 +58,6 @@ __all__ = [
     "TrainedModel",
     "UltraGCN",
     "XSimGCL",
+    "as_model",
     "model_class",
 ]

@@ -28,6 +28,11 @@ PLAIN_ADAM: dict[str, Any] = {
 }
 
 
+def around(value: float | None, *factors: float) -> list[float]:
+    """Multiples of a setting, to two digits."""
+    return [float(f"{(value or 0) * factor:.2g}") for factor in factors]
+
+
 class Model(Settings):
     """A recipe. It holds settings only; fitting it gives a scorer."""
 
@@ -42,8 +47,12 @@ class Model(Settings):
         """These settings, with those that follow the size of the data filled in."""
         return self
 
-    def memory(self, matrix: sp.csr_array) -> int:
-        """About how many bytes a resolved model needs to fit and to score a block."""
+    def search_space(self) -> dict[str, list[Any]]:
+        """The values that `cfjax.tune` tries for a resolved model, strongest setting first."""
+        return {}
+
+    def memory(self, matrix: sp.csr_array, devices: int = 1) -> int:
+        """About how many bytes a resolved model needs on each device, to fit and to score."""
         return 60 * matrix.nnz + 4 * 64 * 4 * sum(matrix.shape)
 
 
@@ -105,10 +114,11 @@ class TrainedModel(Model):
         sizes = {"batch_size": batch, "group_size": group, "steps": steps, "epochs": self.epochs}
         return self.replace(learning_rate=self.learning_rate or self.usual_rate, **sizes)
 
-    def memory(self, matrix: sp.csr_array) -> int:
+    def memory(self, matrix: sp.csr_array, devices: int = 1) -> int:
         # The table, Adam's two moments, and about seven more for layers and their gradients.
-        tables = 10 * sum(matrix.shape) * self.dim
-        batch = (self.batch_size or 0) * (2 * self.dim + self.negatives)
+        columns = -(-self.dim // devices)
+        tables = 10 * sum(matrix.shape) * columns
+        batch = (self.batch_size or 0) * (2 * columns + self.negatives)
         return super().memory(matrix) + 4 * (tables + batch)
 
     def optimizer(self) -> optax.GradientTransformation:

@@ -1,6 +1,7 @@
 """BSPM (Choi et al., SIGIR 2023)."""
 
 import math
+from typing import Any
 
 from numpy.polynomial import Polynomial
 
@@ -26,6 +27,9 @@ class BSPM(HistoryModel):
 
     rank: int = 448
     alpha: float = 0.2
+
+    def search_space(self) -> dict[str, list[Any]]:
+        return super().search_space() | {"sharpen_time": [0.0, 0.6, 1.2, 1.8, 2.5]}
 
     def recipe(self) -> Recipe:
         step, orders = -self.sharpen_time / self.sharpen_steps, _SOLVER_ORDERS[self.solver]

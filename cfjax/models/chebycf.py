@@ -1,5 +1,7 @@
 """ChebyCF (Kim et al., 2025)."""
 
+from typing import Any
+
 import numpy as np
 
 from cfjax import filters
@@ -16,6 +18,10 @@ class ChebyCF(HistoryModel):
 
     rank: int = 512
     alpha: float = 0.2
+
+    def search_space(self) -> dict[str, list[Any]]:
+        betas, flatness = [0.0, 0.1, 0.2, 0.3, 0.4, 0.5], [1.0, 1.5, 3.0, 10.0]
+        return super().search_space() | {"beta": betas, "flatness": flatness}
 
     def coefficients(self) -> np.ndarray:
         """The released code's c_k: it samples at Chebyshev's extrema but sums over his roots."""

@@ -1,5 +1,7 @@
 """Models whose encoder is a polynomial filter."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from flax import linen as nn
@@ -53,6 +55,9 @@ class LayeredModel(FilterModel):
     layer_weights: tuple[float, ...] | None = setting(
         None, "The weights of orders 0..K; uniform by default."
     )
+
+    def search_space(self) -> dict[str, list[Any]]:
+        return super().search_space() | ({} if self.layer_weights else {"layers": [1, 2, 3, 4]})
 
 
 class FilterEncoder(nn.Module):

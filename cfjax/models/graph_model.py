@@ -12,7 +12,7 @@ from jax import Array
 from cfjax import losses, objectives
 from cfjax.errors import InputError
 from cfjax.graph import Graph, take_rows
-from cfjax.models.base import Params, TrainedModel
+from cfjax.models.base import Params, TrainedModel, around
 from cfjax.sampling import Batch, Sampler
 from cfjax.settings import setting
 
@@ -78,6 +78,14 @@ class GraphModel(TrainedModel):
         density = matrix.nnz / matrix.shape[0] / matrix.shape[1]
         usual = float(f"{self._L2_SCALE * min(max(0.18 * density, 1e-4), 1.5e-3):.2g}")
         return super().resolved(matrix).replace(l2=usual if self.l2 is None else self.l2)
+
+    def search_space(self) -> dict[str, list[Any]]:
+        space: dict[str, list[Any]] = {"l2": around(self.l2 or 1e-4, 0.1, 0.3, 3, 10)}
+        if self.contrast:
+            space["contrast"] = around(self.contrast, 0.1, 0.3, 2)
+        if self.contrast or self.objective in ("softmax", "in_batch"):
+            space["temperature"] = around(self.temperature, 0.7, 1.4, 2)
+        return space
 
     def encoder(self) -> nn.Module:
         """A module that maps (graph, table) to the final vectors.

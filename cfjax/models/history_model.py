@@ -1,6 +1,6 @@
 """Models that filter a user's history, and so need no training."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -37,13 +37,19 @@ class HistoryModel(DirectModel):
     def recipe(self) -> Recipe:
         raise NotImplementedError
 
-    def memory(self, matrix: sp.csr_array) -> int:
+    def search_space(self) -> dict[str, list[Any]]:
+        return {
+            "rank": [8, 16, 32, 64, 128, 256, 512],
+            "alpha": [0.0, 0.05, 0.1, 0.2, 0.3, 0.6, 1.5],
+        }
+
+    def memory(self, matrix: sp.csr_array, devices: int = 1) -> int:
         rank = min(self.rank, *matrix.shape) if self.alpha else 0
         return super().memory(matrix) + 4 * rank * (2 * sum(matrix.shape) + 3 * matrix.shape[1])
 
     def scorer(self, matrix: sp.csr_array, seed: int = 0, progress: bool = False) -> HistoryFilter:
         recipe, degrees = self.recipe(), matrix.sum(0, dtype=np.float64)
-        normalised = SparseMatrix.from_scipy(normalise(matrix, 0.5, 0.5))
+        normalised = SparseMatrix.from_scipy(normalise(matrix, 0.5, 0.5, np.float32))
 
         def scales(exponent: float) -> list[np.ndarray]:
             return [degree_power(degrees, sign * exponent).astype(np.float32) for sign in (-1, 1)]

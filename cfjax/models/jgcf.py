@@ -7,6 +7,7 @@ import numpy as np
 from jax import Array
 
 from cfjax import filters
+from cfjax.mesh import side_by_side
 from cfjax.models.base import PLAIN_ADAM
 from cfjax.models.filter_model import LayeredModel
 from cfjax.settings import setting
@@ -31,6 +32,9 @@ class JGCF(LayeredModel):
         "l2": 1e-4,
     }
 
+    def search_space(self) -> dict[str, list[Any]]:
+        return super().search_space() | {"a": [0.0, 0.5, 1.0, 1.5, 2.0], "b": [0.0, 0.5, 1.1, 2.0]}
+
     def filter(self) -> filters.Filter:
         mean = filters.jacobi(self.layers, self.a, self.b, self.layer_weights)
         return mean.replace(weights=mean.weights * self.order_decay ** np.arange(self.layers + 1))
@@ -38,4 +42,8 @@ class JGCF(LayeredModel):
     def readout(self, table: Array, filtered: Array) -> Array:
         middle = self.alpha * table - filtered
         halves = {"stop": filtered, "pass": jnp.tanh(middle) if self.tanh else middle}
-        return halves.get(self.bands, jnp.concatenate(list(halves.values()), axis=1))
+        if self.bands != "both":
+            return halves[self.bands]
+        if self.contrast:  # it reads the leading columns, so they must keep their order
+            return jnp.concatenate(list(halves.values()), axis=1)
+        return side_by_side(*halves.values())

@@ -13,7 +13,7 @@ from jax import Array
 from cfjax import losses
 from cfjax.graph import degree_power, pair_scores
 from cfjax.graph.neighbours import item_neighbours
-from cfjax.models.base import PLAIN_ADAM, Params, TrainedModel
+from cfjax.models.base import PLAIN_ADAM, Params, TrainedModel, around
 from cfjax.objectives import Negatives, mean_loss
 from cfjax.sampling import Sampler, draw
 from cfjax.settings import setting
@@ -106,6 +106,13 @@ class UltraGCN(TrainedModel):
         groups = -(-(self.user_batch or min(users, 1 << 19)) // model.group_size)
         unset = {name: value for name, value in usual.items() if getattr(self, name) is None}
         return model.replace(user_batch=groups * model.group_size, **unset)
+
+    def search_space(self) -> dict[str, list[Any]]:
+        return {
+            "l2": around(self.l2, 0.5, 0.75, 1.3, 2),
+            "negative_weight": around(self.negative_weight, 0.3, 3),
+            "item_weight": [0.0, 5e-4, 0.03, 1.0],
+        }
 
     def problem(self, matrix: sp.csr_array) -> UltraProblem:
         similar = item_neighbours(matrix, self.neighbours) if self.item_weight else (0, 0)

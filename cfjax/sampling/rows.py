@@ -1,5 +1,6 @@
 """Searching the sorted rows of a sparse matrix, in a fixed number of steps."""
 
+import functools
 from collections.abc import Callable
 
 import jax
@@ -10,6 +11,7 @@ from flax import struct
 from jax import Array
 
 from cfjax.device import by_device, native_call
+from cfjax.mesh import by_columns
 
 
 class SortedRows(struct.PyTreeNode):
@@ -50,11 +52,12 @@ class SortedRows(struct.PyTreeNode):
         """[G, R, M]: whether each of a group's rows [G, R] has each of its items [G, M]."""
         result = jax.ShapeDtypeStruct((*rows.shape, items.shape[1]), bool)
         kernel = native_call("sparse.contains", result)
-        return by_device(
-            self, rows, items,
+        on_one_device = functools.partial(
+            by_device,
             native=lambda own, rows, items: kernel(own.starts, own.items, rows, items),
             portable=SortedRows._portable_contains,
-        )  # fmt: skip
+        )
+        return by_columns(on_one_device, (self, rows, items))
 
     def lacking(self, key: Array, rows: Array) -> Array:
         """For each row, a uniform draw from the items it lacks (any item, if it lacks none).

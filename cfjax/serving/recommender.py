@@ -1,6 +1,8 @@
 """A fitted model that answers in the caller's own ids."""
 
+import collections
 import contextlib
+import dataclasses
 import logging
 from functools import cached_property, partial
 from typing import Any
@@ -12,10 +14,12 @@ import scipy.sparse as sp
 
 from cfjax import data as logs
 from cfjax import evaluation, ranking
+from cfjax.blend import Blend
 from cfjax.errors import InputError
 from cfjax.files import PathLike
 from cfjax.histories import Histories
 from cfjax.limits import check_memory
+from cfjax.mesh import ONE_DEVICE, Devices, DeviceSpec
 from cfjax.models import MODELS, Model
 from cfjax.objectives import unit_rows
 from cfjax.scorers import Embeddings, HistoryFilter, OrPopular, Popularity
@@ -29,6 +33,7 @@ _log = logging.getLogger("cfjax")
 REMAINDER = "(remainder)"
 
 
+@dataclasses.dataclass(frozen=True, repr=False, eq=False)
 class Recommender(storage.Fitted):
     """What `cfjax.fit` and `cfjax.load` return.
 
@@ -39,7 +44,12 @@ class Recommender(storage.Fitted):
       names: a mapping or a table of item names, which adds the column item_name.
       out: a .csv or .parquet file, or a function of an iterator of frames. The lists stream to
         it in bounded memory, and nothing is returned.
+
+    Its `devices` share out the users of a large request. In a job of several processes, each makes
+    the same calls and gets the same answers, and only the first writes a file or is given `out`.
     """
+
+    devices: Devices = ONE_DEVICE
 
     def __repr__(self) -> str:
         return f"Recommender({self.model_name}, {self.data!r})"
@@ -119,17 +129,19 @@ class Recommender(storage.Fitted):
         column = np.array([ids.one(self.data.items, item, "item")], np.int32)
         history, linear = Histories.of(self.data.matrix, row), self._history_scorer
         scores = OrPopular(self.scorer, self._popularity).scores(row, history)
-        score = float(np.asarray(ranking.as_array(scores))[column[0], 0])
-        exact = linear is self.scorer and len(history.items) > 0
+        score = ranking.scores_at(scores, column[None]).item()
+        exact = isinstance(self.scorer, HistoryFilter) and len(history.items) > 0
         if isinstance(linear, FoldIn):
             history = linear.scaled(history)
-        if self._explainer:
+        if isinstance(linear, Blend):
+            parts = linear.contributions(history, column[0]).astype(np.float64)
+        elif self._explainer:
             effects = np.asarray(
                 self._explainer.scores(column, Histories.of(self._single_items, column))
             )
             parts = effects[history.items, 0].astype(np.float64) * history.weights
         else:
-            parts, exact = np.zeros(0), False
+            parts = np.zeros(0)
         order = np.argsort(-parts, kind="stable")
         sources, parts = self.data.items.ids[history.items[order]].tolist(), parts[order].tolist()
         if not exact:
@@ -160,22 +172,22 @@ class Recommender(storage.Fitted):
             mask = logs.read(mask).reindex(self.data.users, self.data.items).matrix
             mask = mask[: train.shape[0], : train.shape[1]]
         result = evaluation.evaluate(
-            self.scorer, train, truth.matrix, k, mask=mask, progress=progress
+            self.scorer, train, truth.matrix, k, mask=mask, progress=progress, devices=self.devices
         )
         result.user_ids = truth.users.ids[result.user_ids]
         return result
 
     def vectors(self, *, approximate: bool = False) -> Vectors:
-        """The final vectors with their ids. A history filter has only `approximate` ones."""
+        """The final vectors with their ids. Only a trained model's are exact."""
         return Vectors.of(self.scorer, self.data, approximate)
 
     def export(self, path: PathLike, *, approximate: bool = False) -> None:
         """Writes `vectors` to an .npz, .parquet or .csv file."""
-        self.vectors(approximate=approximate).save(path)
+        self.devices.write_once(partial(self.vectors(approximate=approximate).save, path))
 
     def save(self, path: PathLike) -> None:
         """Writes one self-contained file, atomically."""
-        storage.save(self, path)
+        self.devices.write_once(partial(storage.save, self, path))
 
     def warm_up(self) -> "Recommender":
         """Compiles every kind of request now, so that a server's first callers do not wait."""
@@ -210,12 +222,23 @@ class Recommender(storage.Fitted):
         allowed, names = ids.allowed_items(items, allow, deny), lists.name_finder(names)
         scorer = OrPopular(scorer, self._popularity)
         blocks = ranking.top_k_blocks(
-            scorer, matrix, rows, k, exclude_seen=exclude_seen, allowed=allowed, progress=progress
+            scorer,
+            matrix,
+            rows,
+            k,
+            exclude_seen=exclude_seen,
+            allowed=allowed,
+            progress=progress,
+            devices=self.devices,
         )
         frames = (lists.with_names(f, names) for f in lists.frames(blocks, owner, labels, items))
         if out is not None:
             with contextlib.closing(blocks):
-                (out if callable(out) else partial(write_table, path=out))(frames)
+                if self.devices.writes:
+                    (out if callable(out) else partial(write_table, path=out))(frames)
+                if self.devices.spans_processes:  # every process must score its share of the rest
+                    collections.deque(blocks, maxlen=0)
+                    self.devices.write_once(lambda: None)
             return None
         check_memory(
             80 * k * len(rows), f"A frame of {len(rows):,} lists", "Stream them with out=."
@@ -234,7 +257,7 @@ class Recommender(storage.Fitted):
     @cached_property
     def _history_scorer(self) -> ranking.Scorer:
         trained = isinstance(self.scorer, Embeddings)
-        return FoldIn(self.scorer, self.data.matrix) if trained else self.scorer  # type: ignore[arg-type]
+        return FoldIn.of(self.scorer, self.data.matrix) if trained else self.scorer  # type: ignore[arg-type]
 
     @cached_property
     def _explainer(self) -> HistoryFilter | None:
@@ -250,6 +273,7 @@ class Recommender(storage.Fitted):
         return Embeddings(directions, directions)
 
 
-def load(path: PathLike) -> Recommender:
-    """Opens a file that `Recommender.save` wrote, on the present device."""
-    return Recommender(**vars(storage.load(path)))
+def load(path: PathLike, devices: DeviceSpec = None) -> Recommender:
+    """Opens a file that `Recommender.save` wrote, on the present device or on `devices`."""
+    devices = Devices.of(devices)
+    return Recommender(**vars(storage.load(path)), devices=devices)

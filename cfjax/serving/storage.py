@@ -7,6 +7,7 @@ import jax
 import scipy.sparse as sp
 from flax import traverse_util
 
+from cfjax.blend import Blend, Terms, Weights, damped
 from cfjax.data import Interactions, Vocabulary
 from cfjax.errors import InputError
 from cfjax.files import PathLike, read_archive, write_archive
@@ -34,6 +35,7 @@ class Fitted:
       seed: the seed that it was fitted with.
       params: a trained model's parameters, before propagation.
       history: a trained model's loss and validation scores as it trained.
+      tuning: what `Auto` or `tune` chose, with its validation scores beside `Popular`'s.
     """
 
     data: Interactions
@@ -43,6 +45,7 @@ class Fitted:
     seed: int = 0
     params: Params = dataclasses.field(default_factory=dict)
     history: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+    tuning: dict[str, Any] = dataclasses.field(default_factory=dict)
 
 
 def _csr_arrays(prefix: str, *parts: Any) -> Arrays:
@@ -54,6 +57,8 @@ def _scorer_arrays(scorer: Scorer) -> Arrays:
         return {"embeddings/users": scorer.users, "embeddings/items": scorer.items}
     if isinstance(scorer, Popularity):
         return {"popularity/counts": scorer.counts}
+    if isinstance(scorer, Blend):
+        return _blend_arrays(scorer)
     if not isinstance(scorer, HistoryFilter):
         raise InputError(f"A model whose scorer is a {type(scorer).__name__} cannot be saved.")
     arrays: Arrays = {}
@@ -67,6 +72,14 @@ def _scorer_arrays(scorer: Scorer) -> Arrays:
     return arrays
 
 
+def _blend_arrays(blend: Blend) -> Arrays:
+    terms = blend.terms
+    arrays = {name: getattr(terms, name) for name in ("neighbours", "cosines", "vectors")}
+    arrays |= {"two_hop": terms.matrix is not None, "weights": vars(blend.weights)}
+    arrays["embeddings"] = {str(n): vars(each) for n, each in enumerate(terms.embeddings)}
+    return traverse_util.flatten_dict({"blend": arrays}, sep="/")
+
+
 def save(fitted: Fitted, path: PathLike) -> None:
     data, matrix = fitted.data, fitted.data.matrix
     arrays = _csr_arrays("seen", matrix.data, matrix.indices, matrix.indptr)
@@ -74,7 +87,7 @@ def save(fitted: Fitted, path: PathLike) -> None:
     arrays |= _scorer_arrays(fitted.scorer)
     arrays |= traverse_util.flatten_dict({"params": fitted.params}, sep="/")
     header = {"model": fitted.model_name, "settings": fitted.settings, "seed": fitted.seed}
-    header |= {"history": fitted.history, "report": data.report}
+    header |= {"history": fitted.history, "tuning": fitted.tuning, "report": data.report}
     write_archive(path, _KIND, FORMAT_VERSION, header, arrays)
 
 
@@ -91,7 +104,26 @@ def _matrix(arrays: Arrays, shape: tuple[int, int]) -> sp.csr_array:
     return matrix
 
 
-def _scorer(groups: dict[str, Arrays], users: int, items: int) -> Scorer:
+def _blend(arrays: Arrays, data: Interactions) -> Blend:
+    items, saved = data.shape[1], arrays.get("embeddings", {})
+    embeddings = [LowRank(**saved[str(number)]) for number in range(len(saved))]
+    neighbours, cosines, vectors = (arrays[name] for name in ("neighbours", "cosines", "vectors"))
+    tables = jax.tree.leaves((neighbours, vectors, embeddings))
+    _require(all(table.ndim == 2 and len(table) == items for table in tables))
+    _require(all(each.encoder.shape == each.decoder.shape for each in embeddings))
+    _require(
+        neighbours.shape == cosines.shape and 0 <= neighbours.min() <= neighbours.max() < items
+    )
+    matrix, two_hop = damped(data).matrix, bool(arrays["two_hop"])
+    terms = Terms.of(matrix, two_hop, neighbours, cosines, vectors, embeddings)
+    _require(arrays["weights"]["linear"].shape == (len(terms.names),))
+    return Blend(terms, Weights(**arrays["weights"]))
+
+
+def _scorer(groups: dict[str, Arrays], data: Interactions) -> Scorer:
+    users, items = data.shape
+    if "blend" in groups:
+        return _blend(groups["blend"], data)
     if "embeddings" in groups:
         tables = Embeddings(**groups["embeddings"])
         _require(
@@ -124,8 +156,15 @@ def load(path: PathLike) -> Fitted:
         users, items = (Vocabulary.from_arrays(groups[side]) for side in ("users", "items"))
         shape = (len(users), len(items))
         data = Interactions(_matrix(groups["seen"], shape), users, items, report=header["report"])
-        scorer = jax.device_put(_scorer(groups, *shape))
+        scorer = jax.device_put(_scorer(groups, data))
         about = (header["model"], header["settings"], header["seed"])
-        return Fitted(data, scorer, *about, groups.get("params", {}), header["history"])
+        return Fitted(
+            data,
+            scorer,
+            *about,
+            groups.get("params", {}),
+            header["history"],
+            header.get("tuning", {}),
+        )
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged ({error}).") from None

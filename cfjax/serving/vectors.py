@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 import pandas as pd
 
+from cfjax.blend import Blend, damped
 from cfjax.data import Interactions
 from cfjax.errors import InputError
 from cfjax.files import PathLike, replacing
@@ -37,6 +39,9 @@ class Vectors(NamedTuple):
                 data.matrix @ np.asarray(scorer.low_rank.encoder),
                 scorer.low_rank.decoder,
             )
+        elif isinstance(scorer, Blend) and approximate:
+            encoder, items = jax.device_get(scorer.terms.dense_factors())
+            users = damped(data).matrix @ encoder
         else:
             raise InputError(
                 "This model filters a history, so no vectors give its scores. Fit a trained model, "

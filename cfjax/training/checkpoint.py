@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import numpy as np
 
 from cfjax.errors import InputError
 from cfjax.files import read_archive, write_archive
@@ -36,18 +35,22 @@ def _named(**trees: Any) -> dict[str, Any]:
 
 
 def save(path: Path, run: Run, identity: dict[str, Any]) -> None:
+    """Writes a run whose state is on the host. The file does not depend on the devices."""
     header = {"identity": identity, "watch": dataclasses.asdict(run.watch), "history": run.history}
     write_archive(path, _KIND, _VERSION, header, _named(state=run.state, best=run.best))
 
 
 def restore(path: Path, fresh: TrainState, identity: dict[str, Any]) -> Run:
-    """The saved run, provided that it is of the same model, data and seed."""
+    """The saved run, on the host, provided that it is of the same model, data and seed.
+
+    Only the shapes of `fresh` are read.
+    """
     header, arrays = read_archive(path, _KIND, _VERSION)
     # A setting that the file does not know is newer than it, and cannot be held against it.
     changed = [name for name, value in header["identity"].items() if identity.get(name) != value]
     best = fresh.params if any(name.startswith("best/") for name in arrays) else None
     expected = _named(state=fresh, best=best)
-    shapes = [{name: np.shape(a) for name, a in named.items()} for named in (arrays, expected)]
+    shapes = [{name: a.shape for name, a in named.items()} for named in (arrays, expected)]
     if changed or shapes[0] != shapes[1]:
         raise InputError(
             f"The checkpoint {path} is of another run: it differs in "
@@ -55,9 +58,7 @@ def restore(path: Path, fresh: TrainState, identity: dict[str, Any]) -> Run:
         )
     structure = jax.tree.structure({"state": fresh, "best": best})
     saved = jax.tree.unflatten(structure, [arrays[name] for name in expected])
-    return Run(
-        jax.device_put(saved["state"]), saved["best"], Watch(**header["watch"]), header["history"]
-    )
+    return Run(saved["state"], saved["best"], Watch(**header["watch"]), header["history"])
 
 
 @contextlib.contextmanager

@@ -1,8 +1,10 @@
 """The training loop: steps in chunks, with validation, progress and checkpoints between them."""
 
 import dataclasses
+import functools
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -11,19 +13,18 @@ import numpy as np
 from cfjax.data import Interactions
 from cfjax.evaluation import evaluate
 from cfjax.files import PathLike, check_writable
+from cfjax.mesh import Devices, DeviceSpec, noticing_lost_workers
 from cfjax.models.base import Params, TrainedModel
 from cfjax.progress import progress_bar
 from cfjax.scorers import Embeddings, Popularity
 from cfjax.training import checkpoint as checkpoints
 from cfjax.training.logs import Record, record_writer
-from cfjax.training.update import MOST_STEPS_A_CALL, Optimizer, init_state, run_steps
+from cfjax.training.update import MOST_STEPS_A_CALL, Optimizer, init_state, run_steps, unpadded
 from cfjax.training.watch import diverged
 
 # Each call pays once for fresh working memory, and Ctrl-C waits for the call to end.
 _SECONDS_A_CALL = 2.0
 _METRICS = ("recall@20", "ndcg@20")
-
-_embeddings = jax.jit(lambda model, *arrays: model.embeddings(*arrays), static_argnums=0)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,6 +52,7 @@ def train(
     log: PathLike | None = None,
     tensorboard: PathLike | None = None,
     progress: bool = True,
+    devices: DeviceSpec = None,
 ) -> Trained:
     """Trains a model. The result depends on the seed, and not on where the run was interrupted.
 
@@ -63,54 +65,104 @@ def train(
         exists, the run resumes from it.
       log: a JSON Lines file, to which each record of the history is appended.
       tensorboard: a folder for the same records.
+      devices: a count, "all" or a list of JAX devices, which share the table's columns.
     """
-    model = model.resolved(data.matrix)
+    devices, model = Devices.of(devices), model.resolved(data.matrix)
+    path = check_writable(checkpoint) if checkpoint else None
+    identity = functools.cache(functools.partial(_identity, model, data, validation, seed))
+    devices.check_same("model, data or seed", identity)
+    devices.check_same("checkpoint, which all must see", lambda: path and path.exists())
     problem = model.problem(data.matrix)
     params = model.init_params(seed, problem)
-    run = checkpoints.Run(
-        init_state(model, problem, seed, optimizer, start(params) if start else params)
-    )
-    path = check_writable(checkpoint) if checkpoint else None
-    identity = _identity(model, data, validation, seed) if path else {}
+    fresh = functools.partial(init_state, model, problem, seed, optimizer)
     if path and path.exists():
-        run = checkpoints.restore(path, run.state, identity)
-    validate = None if validation is None else _validator(model, problem, data, validation)
+        run = checkpoints.restore(path, jax.eval_shape(fresh, params), identity())
+        run.state = devices.place(run.state, params["table"].shape)
+    else:
+        run = checkpoints.Run(fresh(start(params) if start else params, devices))
+    job = _Job(model, devices.place(problem), devices, run)
+    del problem, params, fresh  # on a large log, these copies would be a third of the memory
+    validate = None if validation is None else _validator(job, data, validation)
     last, done = min(stop_at or model.steps, model.steps), int(run.state.step)
     every, per_call, saved_at = -(-model.steps // model.validations), 1, time.monotonic()
     with (
-        record_writer(log, tensorboard) as write,
-        progress_bar("Training", last, "steps", shown=progress, done=done) as bar,
+        record_writer(*(log, tensorboard) if devices.writes else (None, None)) as write,
+        progress_bar(
+            "Training", last, "steps", shown=progress and devices.writes, done=done
+        ) as bar,
         checkpoints.deferred_interrupts() as interrupts,
     ):
         losses: list[float] = []
-        while done < last and run.watch.stale_checks < model.patience and not interrupts:
+        interrupted = False
+        while done < last and run.watch.stale_checks < model.patience and not interrupted:
             count, began = min(per_call, every - done % every, last - done), time.monotonic()
-            run.state, latest = run_steps(model, problem, run.state, count, optimizer)
-            latest = np.asarray(latest)[:count]
-            affordable = int(count * _SECONDS_A_CALL / max(time.monotonic() - began, 1e-6))
+            latest, now = job.advance(count, optimizer), time.monotonic()
+            # Clocks and signals differ between processes, and all must take the same turn.
+            readings = np.float32([now - began, now - saved_at, len(interrupts)])
+            seconds, unsaved, interrupted = devices.from_each(readings).max(0)
+            affordable = int(count * _SECONDS_A_CALL / max(seconds, 1e-6))
             per_call = min(max(affordable, 1), MOST_STEPS_A_CALL)
             run.watch.check_losses(latest, done, done + count == last)
             done, losses = done + count, losses + latest.tolist()
             if done % every == 0 or done == last:
                 epoch = round(done * (model.batch_size or 0) / len(data), 3)
                 record = {"step": done, "epoch": epoch, "loss": float(np.mean(losses))}
-                run.history.append(record | (validate(run) if validate else {}))
+                run.history.append(record | (validate() if validate else {}))
                 write(run.history[-1])
                 losses = []
             bar.set_postfix(loss=f"{latest.mean():.4f}", refresh=False)
             bar.update(count)
-            if path and time.monotonic() - saved_at >= checkpoint_seconds:
-                checkpoints.save(path, run, identity)
+            if path and unsaved >= checkpoint_seconds:
+                job.save(path, identity())
                 saved_at = time.monotonic()
         params, done = (
-            (run.state.params, done) if run.best is None else (run.best, run.watch.best_step)
+            (job.fetch(run.state.params), done)
+            if run.best is None
+            else (run.best, run.watch.best_step)
         )
-        scorer = _embeddings(model, params, problem)
+        scorer = job.embeddings(run.best)
         if not all(np.isfinite(table).all() for table in jax.tree.leaves(scorer)):
             raise diverged("the vectors are not finite")
         if path:
-            checkpoints.save(path, run, identity)
+            job.save(path, identity())
+    if interrupted and devices.spans_processes:  # the signal came to another process
+        raise KeyboardInterrupt
     return Trained(model, params, scorer, done, run.history)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Job:
+    """A run on its devices, and its passages to and from the host."""
+
+    model: TrainedModel
+    problem: Any
+    devices: Devices
+    run: checkpoints.Run
+
+    def advance(self, count: int, optimizer: Optimizer) -> np.ndarray:
+        with noticing_lost_workers():
+            self.run.state, losses = run_steps(
+                self.model, self.problem, self.run.state, count, optimizer
+            )
+            return np.asarray(losses)[:count]
+
+    def fetch(self, tree: Any) -> Any:
+        return unpadded(self.model, self.devices.fetch(tree), self.run.state.params["table"])
+
+    def embeddings(self, params: Params | None = None) -> Embeddings:
+        """Whole on one device, from parameters on the host or else the present ones."""
+        placed = params and self.devices.place(params, params["table"].shape)
+        tables = _embeddings(self.model, placed or self.run.state.params, self.problem)
+        return jax.device_put(self.devices.fetch(tables)) if self.devices.members else tables
+
+    def save(self, path: Path, identity: dict[str, Any]) -> None:
+        on_host = dataclasses.replace(self.run, state=self.fetch(self.run.state))
+        self.devices.write_once(lambda: checkpoints.save(path, on_host, identity))
+
+
+@jax.jit(static_argnums=0)
+def _embeddings(model: TrainedModel, params: Params, problem: Any) -> Embeddings:
+    return model.embeddings(unpadded(model, params, params["table"]), problem)
 
 
 def _identity(
@@ -125,18 +177,17 @@ def _identity(
     }
 
 
-def _validator(
-    model: TrainedModel, problem: Any, data: Interactions, validation: Interactions
-) -> Callable[[checkpoints.Run], Record]:
+def _validator(job: _Job, data: Interactions, validation: Interactions) -> Callable[[], Record]:
     """A function that scores a run's present parameters, and keeps them if they are its best."""
-    baseline = evaluate(Popularity.of(data.matrix), data.matrix, validation.matrix)[_METRICS[0]]
+    score = functools.partial(
+        evaluate, train=data.matrix, test=validation.matrix, devices=job.devices
+    )
+    run, baseline = job.run, score(Popularity.of(data.matrix))[_METRICS[0]]
 
-    def validate(run: checkpoints.Run) -> Record:
-        result = evaluate(
-            _embeddings(model, run.state.params, problem), data.matrix, validation.matrix
-        )
+    def validate() -> Record:
+        result = score(job.embeddings())
         if run.watch.record(int(run.state.step), result[_METRICS[0]], baseline):
-            run.best = jax.tree.map(np.array, run.state.params)  # a copy, since steps run in place
+            run.best = job.fetch(run.state.params)
         return {name: result[name] for name in _METRICS}
 
     return validate

@@ -10,6 +10,7 @@ import optax
 from flax import struct
 from jax import Array
 
+from cfjax.mesh import Devices, DeviceSpec, keep_layout, mesh_of
 from cfjax.models.base import Params, TrainedModel
 
 Optimizer: TypeAlias = optax.GradientTransformation | None
@@ -32,17 +33,30 @@ def init_state(
     seed: int = 0,
     optimizer: Optimizer = None,
     params: Params | None = None,
+    devices: DeviceSpec = None,
 ) -> TrainState:
-    """The state at step 0 of a resolved model, with fresh parameters unless some are given."""
+    """The state at step 0 of a resolved model, with fresh parameters unless some are given.
+
+    With `devices`, the table and its optimiser state are spread over them by columns.
+    """
     params = model.init_params(seed, problem) if params is None else params
-    return _fresh_state(model, optimizer, np.uint32(seed), params)
+    placed = Devices.of(devices).place((np.uint32(seed), params), params["table"].shape)
+    return _fresh_state(model, optimizer, *placed)
 
 
 @jax.jit(static_argnums=(0, 1))
 def _fresh_state(
     model: TrainedModel, optimizer: Optimizer, seed: Array, params: Params
 ) -> TrainState:
-    return TrainState(jnp.int32(0), seed, params, (optimizer or model.optimizer()).init(params))
+    state = TrainState(jnp.int32(0), seed, params, (optimizer or model.optimizer()).init(params))
+    return keep_layout(state, params["table"])
+
+
+def unpadded(model: TrainedModel, tree: Any, table: Array) -> Any:
+    """A pytree without the columns of zeros that make a mesh's shares of `table` equal."""
+    if mesh_of(table) is None:
+        return tree
+    return jax.tree.map(lambda a: a[:, : model.dim] if a.shape == table.shape else a, tree)
 
 
 @functools.partial(jax.jit, static_argnames=("model", "optimizer"))
@@ -50,9 +64,12 @@ def step(
     model: TrainedModel, problem: Any, state: TrainState, optimizer: Optimizer = None
 ) -> tuple[TrainState, Array]:
     """Draws a batch and makes one update. Returns the new state and the batch's loss."""
-    loss_of = functools.partial(
-        model.loss, problem=problem, key=jax.random.key(state.seed), step=state.step
-    )
+    table = state.params["table"]
+
+    def loss_of(params: Params) -> Array:
+        key = jax.random.key(state.seed)
+        return model.loss(unpadded(model, params, table), problem, key, state.step)
+
     loss, gradients = jax.value_and_grad(loss_of)(state.params)
     # Optimisers with a line search or a Polyak step need these; the others ignore them.
     extras = {"value": loss, "grad": gradients, "value_fn": loss_of}
@@ -60,7 +77,8 @@ def step(
         gradients, state.opt_state, state.params, **extras
     )
     params = optax.apply_updates(state.params, updates)
-    return state.replace(step=state.step + 1, params=params, opt_state=opt_state), loss
+    state = state.replace(step=state.step + 1, params=params, opt_state=opt_state)
+    return keep_layout((state, loss), table)
 
 
 @functools.partial(jax.jit, static_argnames=("model", "optimizer"), donate_argnames="state")
