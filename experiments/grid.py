@@ -4,9 +4,7 @@ import functools
 import hashlib
 import json
 import logging
-import multiprocessing
-from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +14,7 @@ from absl import flags
 import cfjax
 from cfjax.models import Model
 from experiments import protocols, runs
-from experiments.launch import DEVICES, markdown, whole_numbers
+from experiments.launch import DEVICES, figure, in_new_process, markdown, whole_numbers
 
 _log = logging.getLogger("cfjax")
 
@@ -56,11 +54,12 @@ def _cell(row: Row, splits: dict[int, protocols.Parts]) -> Cell:
         folder = _folder(parts, row.model, seed)
         if not (folder / "result.json").exists():
             _log.info("Running %s on %s with seed %d.", row.label, parts.name, seed)
-            run = functools.partial(runs.run, parts, row.model, seed, out=folder, devices=DEVICES.value)
+            run = functools.partial(
+                runs.run, parts, row.model, seed, out=folder, devices=DEVICES.value
+            )
             if _ISOLATE.value:
                 # This process never starts a device, so each run has all of its memory.
-                with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                    pool.submit(run).result()
+                in_new_process(run)
             else:
                 run()
         records.append(json.loads((folder / "result.json").read_text()))
@@ -71,16 +70,11 @@ def _cell(row: Row, splits: dict[int, protocols.Parts]) -> Cell:
     return Cell(row, records, pooled)
 
 
-def _figure(values: Sequence[float]) -> str:
-    spread = f" ± {np.std(values, ddof=1):.4f}" if len(values) > 1 else ""
-    return f"{np.mean(values):.4f}{spread}".replace("0.", ".")
-
-
 def _line(cell: Cell, reference: Cell) -> list[str]:
     def column(name: str) -> list[float]:
         return [record[name] for record in cell.records]
 
-    published = " / ".join(_figure([value]) for value in cell.row.published or () if value)
+    published = " / ".join(figure([value]) for value in cell.row.published or () if value)
     against = ""
     if cell is not reference:
         test = cfjax.compare(cell.per_user_recall, reference.per_user_recall)
@@ -91,7 +85,7 @@ def _line(cell: Cell, reference: Cell) -> list[str]:
     seconds = np.mean(column("fit_seconds")) + np.mean(column("evaluate_seconds"))
     return [
         cell.row.label,
-        f"{_figure(column('recall@20'))} / {_figure(column('ndcg@20'))}",
+        f"{figure(column('recall@20'))} / {figure(column('ndcg@20'))}",
         published,
         against,
         f"{seconds:.0f}" + " (resumed)" * any(column("resumed")),

@@ -3,6 +3,7 @@
 import dataclasses
 import os
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -32,7 +33,7 @@ def load(data: str, protocol: str, seed: int = 0) -> Parts:
     if protocol not in PROTOCOLS:
         raise InputError(f"There is no protocol {protocol!r}. Choose from {', '.join(PROTOCOLS)}.")
     if protocol == "random":
-        name, everything = _all_pairs(data)
+        name, everything = all_pairs(data)
         rest, test = cfjax.split(everything, 0.1, seed=seed)
         train, held_out = cfjax.split(rest, 1 / 9, seed=seed)
         return Parts(name, train, test, held_out, held_out)
@@ -46,11 +47,14 @@ def load(data: str, protocol: str, seed: int = 0) -> Parts:
 def _trimmed(train: Interactions) -> Interactions:
     """Without the trailing ids that only other files hold, which would change the model's shape."""
     users, items = int(train.rows.max()) + 1, int(train.matrix.indices.max()) + 1
-    vocabularies = Vocabulary(train.users.ids[:users]), Vocabulary(train.items.ids[:items])
-    return Interactions(train.matrix[:users, :items], *vocabularies, train.times, train.report)
+    vocabularies: dict[str, Any] = {
+        "users": Vocabulary(train.users.ids[:users]),
+        "items": Vocabulary(train.items.ids[:items]),
+    }
+    return dataclasses.replace(train, matrix=train.matrix[:users, :items], **vocabularies)
 
 
-def _all_pairs(data: str) -> tuple[str, Interactions]:
+def all_pairs(data: str) -> tuple[str, Interactions]:
     for path in (Path(data), Path(os.environ.get("CFJAX_DATA", "."), data)):
         if path.is_file():
             return path.name.split(".")[0], cfjax.read(path)

@@ -11,7 +11,9 @@ from experiments import grid, presets, published
 from experiments.launch import launch
 
 _MODELS = flags.DEFINE_list(
-    "models", "gfcf,chebycf,bspm,lightgcn,jgcf,ultragcn,popular", "Each is a model or model:preset."
+    "models",
+    "gfcf,chebycf,bspm,lightgcn,jgcf,ultragcn,auto,popular",
+    "Each is a model or model:preset.",
 )
 _DATA = flags.DEFINE_list("data", "gowalla,yelp2018", "Benchmarks or folders.")
 _PRESET = flags.DEFINE_string("preset", "fast", "The preset of a model that names none.")

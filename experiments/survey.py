@@ -5,14 +5,12 @@
 Each shape runs in a new process, so first calls include compilation. It prints a table of seconds.
 """
 
-import multiprocessing
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +18,7 @@ import numpy as np
 from absl import flags
 
 import cfjax
-from experiments.launch import launch, markdown
+from experiments.launch import in_new_process, launch, markdown
 
 SHAPES = {  # users, items, interactions
     "10k": (500, 300, 10_000),
@@ -82,12 +80,12 @@ def _through_python(log: Path) -> dict[str, float]:
     seconds.once("import", lambda: cfjax.fit)
     data = seconds.once("read Parquet", cfjax.read, log)
     seconds.once("split", cfjax.split, data)
-    for name, kind in {"default": None, **cfjax.models.MODELS}.items():
-        trained = kind is not None and issubclass(kind, cfjax.models.TrainedModel)
-        model = kind and kind(**({"steps": STEPS} if trained else {}))
+    for name, kind in cfjax.models.MODELS.items():
+        trained = issubclass(kind, cfjax.models.TrainedModel)
+        model = kind(**({"steps": STEPS} if trained else {}))
         label = f"fit {name}" + f", {STEPS} steps" * trained
         fitted = seconds.once(label, cfjax.fit, data, model, progress=False)
-        if name in ("default", "lightgcn"):
+        if name in ("auto", "gfcf", "lightgcn"):
             _serve(seconds, name, fitted, log.with_name("model.npz"))
     from experiments.runs import peak_rss_mb
 
@@ -99,7 +97,7 @@ def _through_command(log: Path) -> dict[str, float]:
     for words in (
         ["--help"],
         ["info", log],
-        ["fit", log, f"--out={model}"],
+        ["fit", log, f"--out={model}", "--model=gfcf"],
         ["recommend", model, "--users=u0"],
     ):
         command = [sys.executable, "-m", "cfjax", *map(str, words)]
@@ -114,14 +112,10 @@ def main() -> None:
         raise cfjax.InputError(f"There is no shape {shape!r}. Choose from {', '.join(SHAPES)}.")
     columns = []
     for shape in _SHAPES.value:
-        context = multiprocessing.get_context("spawn")
-        with (
-            tempfile.TemporaryDirectory() as folder,
-            ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool,
-        ):
+        with tempfile.TemporaryDirectory() as folder:
             log = Path(folder, "log.parquet")
-            pool.submit(_write_log, shape, log).result()
-            columns.append(pool.submit(_through_python, log).result() | _through_command(log))
+            in_new_process(_write_log, shape, log)
+            columns.append(in_new_process(_through_python, log) | _through_command(log))
     lines = [
         [name, *(f"{float(f'{column[name]:.2g}'):g}" for column in columns)] for name in columns[0]
     ]

@@ -209,7 +209,9 @@ def evaluate(values: Values, first: str, second: str | None = None) -> None:
 
 def _export_flags(values: Values, _: Words) -> None:
     options.strings(values, out="An .npz, .parquet or .csv file.")
-    flags.DEFINE_boolean("approximate", False, "For auto or a history filter: one term of it.", values)
+    flags.DEFINE_boolean(
+        "approximate", False, "For auto or a history filter: one term of it.", values
+    )
 
 
 @_command("MODEL --out=FILE", _export_flags)

@@ -91,6 +91,7 @@ def load_benchmark(name_or_folder: str | os.PathLike[str]) -> Benchmark:
             np.repeat(users, counts),
             items,
             *ids,
+            in_order=True,
             report=new_report(str(path)) | {"rows": len(items)},
         )
         for path, (users, counts, items) in lists.items()

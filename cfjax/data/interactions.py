@@ -57,6 +57,7 @@ class Interactions:
       times: when each pair first occurred, as int64 aligned with `matrix.data`; or None.
       report: what reading did, ready for `json.dumps`. Parts of the data share their source's.
       bare: whether it came from a matrix, so that its ids are only row and column numbers.
+      order: for an adjacency list, numbers that rise along each line, aligned like `times`.
     """
 
     matrix: sparse.csr_array
@@ -65,6 +66,7 @@ class Interactions:
     times: np.ndarray | None = None
     report: Report = dataclasses.field(default_factory=lambda: new_report("memory"))
     bare: bool = False
+    order: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         if self.shape != (len(self.users), len(self.items)):
@@ -84,12 +86,16 @@ class Interactions:
         *,
         weights: np.ndarray | None = None,
         times: np.ndarray | None = None,
+        in_order: bool = False,
         report: Report | None = None,
     ) -> Interactions:
-        """Builds from indices in any order. Repeats add their weights and keep the first time."""
+        """Builds from indices in any order. Repeats add their weights and keep the first time.
+
+        `in_order` keeps the order of each user's items, as `order`.
+        """
         keys = np.multiply(rows, len(items), dtype=np.int64)
         keys += columns
-        if weights is None and times is None:
+        if weights is None and times is None and not in_order:
             keys.sort()
         else:
             keys, order = _sort_with_order(keys)
@@ -109,7 +115,8 @@ class Interactions:
         indptr = keys.searchsorted(np.arange(len(users) + 1) * len(items))
         keys %= len(items)
         matrix = csr(values, keys, indptr, len(items))
-        return cls(matrix, users, items, times, report | {"repeats_merged": merged})
+        places = np.minimum.reduceat(order, firsts) if in_order else None
+        return cls(matrix, users, items, times, report | {"repeats_merged": merged}, order=places)
 
     @classmethod
     def from_matrix(
@@ -170,6 +177,7 @@ class Interactions:
             self,
             matrix=csr(whole.data[kept], whole.indices[kept], indptr, self.shape[1]),
             times=None if self.times is None else self.times[kept],
+            order=None if self.order is None else self.order[kept],
         )
 
     def reindex(self, users: Vocabulary, items: Vocabulary) -> Interactions:

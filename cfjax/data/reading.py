@@ -83,6 +83,7 @@ def read(
         items,
         weights=None if weights is None else weights[kept],
         times=None if times is None else times[kept],
+        in_order=table.from_lists,
         report=table.report,
     )
 

@@ -41,6 +41,7 @@ class Table:
     report: Report
     from_text: bool = False
     separator: str | None = None
+    from_lists: bool = False
 
     def __len__(self) -> int:
         return self.db.table("log").shape[0]
@@ -170,6 +171,7 @@ def _load_adjacency(table: Table, text: str, layout: Layout, wanted: Wanted) -> 
     }
     table.db.register("frame", pd.DataFrame(columns, dtype=object))
     table.db.execute("CREATE TABLE log AS FROM frame")
+    table.from_lists = True
     table.report["columns"] = {first.name: "first field", second.name: "other fields"}
     notify(
         table.report,

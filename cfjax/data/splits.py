@@ -1,7 +1,7 @@
 """Holding pairs out, and filtering to a dense core."""
 
+import dataclasses
 import numbers
-from typing import Any
 
 import numpy as np
 
@@ -31,14 +31,15 @@ def split(
         raise InputError(f"test= is the share to hold out, between 0 and 1, not {test!r}.")
     rng = seeded(seed)
     if by == "user":
-        held_out = held_out_share(data, test, rng)
+        # The test pairs lie anywhere in a line, so its end says nothing special about them.
+        held_out, data = held_out_share(data, test, rng), dataclasses.replace(data, order=None)
     elif data.times is None:
         cause = data.report.get("time_problem", "Name their column with time_col= / --time_col.")
         raise InputError(f"A split by {by!r} needs times, and this data has none. {cause}")
     elif by == "time":
         held_out = _from_cutoff(data.times, test)
     else:
-        held_out = _leading(data, _latest_first(data, rng), 1)
+        held_out = _leading(data, _latest_first(data, data.times, rng), 1)
     return data.select(~held_out), data.select(held_out)
 
 
@@ -49,22 +50,21 @@ def seeded(seed: int) -> np.random.Generator:
 
 
 def held_out_share(
-    data: Interactions, share: float, rng: np.random.Generator, latest: np.ndarray | None = None
+    data: Interactions, share: float, rng: np.random.Generator, times: np.ndarray | None = None
 ) -> np.ndarray:
-    """Marks a share of each user's pairs: the latest if that user's `latest` is set, or any."""
+    """Marks a share of each user's pairs: the latest by `times`, or random ones."""
     degrees = np.diff(data.matrix.indptr)
     # Rounding at random keeps the overall share right when most histories are short.
     counts = np.floor(degrees * share + rng.random(len(degrees))).astype(np.int32)
-    if latest is not None and latest.any():
-        return _leading(data, _latest_first(data, rng, np.repeat(latest, degrees)), counts)
+    if times is not None:
+        return _leading(data, _latest_first(data, times, rng), counts)
     keys = data.rows.astype(np.int64) << 32
     keys |= rng.integers(2**32, size=len(data), dtype=np.uint32)
     return _leading(data, np.argsort(keys, kind="stable"), counts)
 
 
-def _latest_first(data: Interactions, rng: np.random.Generator, where: Any = True) -> np.ndarray:
-    assert data.times is not None
-    return np.lexsort((rng.random(len(data)), -data.times * where, data.rows))
+def _latest_first(data: Interactions, times: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return np.lexsort((rng.random(len(data)), -times, data.rows))
 
 
 def _leading(data: Interactions, order: np.ndarray, counts: np.ndarray | int) -> np.ndarray:

@@ -11,7 +11,7 @@ from cfjax.models.lightgcn import LightGCN
 from cfjax.models.xsimgcl import XSimGCL
 from cfjax.settings import setting
 
-HOLDOUTS = {"mixed": 0.5, "time": 1.0, "random": 0.0}  # the share of users held out by time
+HOLDOUTS = ("auto", "time", "random")
 
 # Past this many pairs, a pass over the graph for each training step or block of users is too slow.
 _HUGE = {"low": 5e6, "medium": 2e7, "high": 2e8}
@@ -37,10 +37,10 @@ class Auto(Model):
         choices=tuple(_HUGE),
     )
     holdout: str = setting(
-        "mixed",
-        "Which of a user's items are held out, if there are times: the latest, random ones, or "
-        "each for half of the users.",
-        choices=tuple(HOLDOUTS),
+        "auto",
+        "Which of a user's items are held out. time takes the latest, and auto does so for half of "
+        "the users if there are times.",
+        choices=HOLDOUTS,
     )
 
     def plan(self, matrix: sp.csr_array) -> Plan:

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 
 from cfjax.data import Interactions
@@ -30,11 +31,12 @@ class Holdout(NamedTuple):
         """A share of each user's items. In a huge log, only some users give any."""
         if by not in HOLDOUTS:
             raise InputError(f"holdout must be one of {', '.join(HOLDOUTS)}, not {by!r}.")
-        by, random = "random" if data.times is None else by, seeded(seed)
+        random, share = seeded(seed), 0.15 if len(data) < _SMALL else 0.1
         pool = random.permutation(np.flatnonzero(np.diff(data.matrix.indptr) > 1))[: 8 * most_users]
-        share, held_out = 0.15 if len(data) < _SMALL else 0.1, _of_users(data.matrix, pool)
-        latest = random.random(data.shape[0]) < HOLDOUTS[by]
-        held_out[held_out.copy()] = held_out_share(data.select(held_out), share, random, latest)
+        held_out = _of_users(data.matrix, pool)
+        part = data.select(held_out)
+        by, times = _clock(part, by, random)
+        held_out[held_out.copy()] = held_out_share(part, share, random, times)
         truth = data.select(held_out).matrix
         users = pool[np.diff(truth.indptr)[pool] > 0]
         return cls(data.select(~held_out), truth, users[:most_users], by)
@@ -63,6 +65,29 @@ def summary(report: dict[str, Any]) -> str:
         f"Chose {report['chosen']}. Recall@20 on {report['users']:,} users' held-out items is "
         f"{own:.4f}; Popular's is {popular:.4f}."
     )
+
+
+def _clock(data: Interactions, by: str, random: np.random.Generator) -> tuple[str, Any]:
+    """What the holdout goes by, in words, and the times that pick it."""
+    half = random.random(data.shape[0]) < 0.5
+    if by == "time" and data.times is None:
+        raise InputError("holdout=time needs times. Name their column with time_col= / --time_col.")
+    if by == "time":
+        return "time", data.times
+    if by == "auto" and data.times is not None:
+        # Time alone loses far more on a random test set than it gains on a later one.
+        return "time and random", data.times * half[data.rows]
+    if by == "auto" and data.order is not None and not _sorted_by_item(data):
+        return "order", data.order
+    return "random", None
+
+
+def _sorted_by_item(data: Interactions) -> bool:
+    """Whether an item's place depends much on the item, as when lines are sorted by id."""
+    frame = pd.DataFrame({"user": data.rows, "item": data.matrix.indices, "order": data.order})
+    place = frame.groupby("user").order.rank(pct=True)
+    within_items = place.groupby(frame.item).var().mean()
+    return not within_items > 0.7 * place.var()
 
 
 def _of_users(matrix: sp.csr_array, users: np.ndarray) -> np.ndarray:

@@ -63,7 +63,9 @@ def test_the_command_matches_one_process_and_writes_once(launch, tmp_path):
     alone = cfjax.fit(tmp_path / "log.parquet", cfjax.LightGCN(**SETTINGS))
     curve = [json.loads(line)["loss"] for line in (tmp_path / "curve").read_text().splitlines()]
     assert_close(curve, [record["loss"] for record in alone.history], 1e-5)
-    assert_close(cfjax.load(tmp_path / "model.npz").recommend().score, alone.recommend().score, 2e-4)
+    assert_close(
+        cfjax.load(tmp_path / "model.npz").recommend().score, alone.recommend().score, 2e-4
+    )
 
     history_filter = cfjax.fit(tmp_path / "log.parquet", cfjax.ChebyCF(rank=8))
     history_filter.save(tmp_path / "model.npz")
