@@ -37,3 +37,14 @@ def reporting(program: str) -> Iterator[None]:
         logger.removeHandler(handler)
         logger.setLevel(level)
         logger.propagate = propagate
+
+
+def share_output(prints: bool) -> None:
+    """Among several processes, lets one print results and sends libraries' chatter to stderr.
+
+    Gloo announces its connections on standard output, which would corrupt a CSV or JSON result.
+    """
+    sys.stdout.flush()
+    results = os.dup(sys.stdout.fileno()) if prints else os.open(os.devnull, os.O_WRONLY)
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    sys.stdout = os.fdopen(results, "w", encoding=sys.stdout.encoding)

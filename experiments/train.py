@@ -11,6 +11,7 @@ from pathlib import Path
 from absl import flags
 
 from cfjax import Devices
+from cfjax.console import share_output
 from cfjax.flags import define_settings, given_settings
 from cfjax.models import MODELS
 from experiments import presets, protocols, runs
@@ -37,6 +38,8 @@ define_settings(MODELS.values(), flags.FLAGS)
 
 def main() -> None:
     presets.model(_MODEL.value, _PRESET.value, "")  # a wrong name fails before any download
+    if (devices := Devices.of(DEVICES.value)).spans_processes:
+        share_output(devices.writes)
     parts = protocols.load(_DATA.value, _PROTOCOL.value, _SEED.value)
     model = presets.model(_MODEL.value, _PRESET.value, parts.name)
     record = runs.run(
@@ -49,8 +52,7 @@ def main() -> None:
         save_model=True,
         devices=DEVICES.value,
     )
-    if Devices.of(DEVICES.value).writes:
-        print(json.dumps({"preset": _PRESET.value, "protocol": _PROTOCOL.value} | record))
+    print(json.dumps({"preset": _PRESET.value, "protocol": _PROTOCOL.value} | record))
 
 
 if __name__ == "__main__":

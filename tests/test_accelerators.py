@@ -80,6 +80,17 @@ def test_history_scorers_lower_in_full_precision(name, shop):
         assert program.count("dot_general %") == program.count("[HIGHEST, HIGHEST]") > 0
 
 
+def test_a_blend_lowers_in_full_precision(shop):
+    def score(blend, entries, items):
+        sums = blend.terms._sums(entries, 64)
+        hops, rough = blend.terms.rough(sums)
+        return rough, blend._rescore(sums, hops, items)
+
+    entries, items = next(Histories.empty(1).chunks(99)), np.zeros((64, 200), np.int32)
+    for program in lowered(score, cfjax.fit(shop[0]).scorer, entries, items):
+        assert program.count("dot_general %") == program.count("[HIGHEST, HIGHEST]") > 0
+
+
 def test_table_scores_lower_in_full_precision():
     for program in lowered(
         ranking.as_array, ranking.Product(jnp.ones((9, 4)), jnp.ones((7, 4)), jnp.arange(3))

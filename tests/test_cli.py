@@ -54,6 +54,17 @@ def test_help_lists_a_models_own_settings(run):
     assert all(f"cfjax {name}" in run(f"help {name}") for name in COMMANDS)
 
 
+def test_fit_reports_what_it_tuned(python, files):
+    fit = ["-m", "cfjax", "fit", files / "train.csv", f"--out={files}/tuned.npz"]
+    assert "Popular's is 0." in python(*fit, "--model=gfcf", "--tune").stderr
+    assert len(cfjax.load(files / "tuned.npz").tuning["trials"]) > 8
+
+
+def test_the_default_models_settings_are_flags(run):
+    run("fit train.csv --out=low.npz --effort=low --holdout=time")
+    assert cfjax.load("low.npz").model == cfjax.Auto(effort="low", holdout="time")
+
+
 def test_info(run):
     info = json.loads(run("info train.csv"))
     frame = pd.read_csv("train.csv")

@@ -25,11 +25,14 @@ def test_examples_run(page, tmp_path, monkeypatch):
         exec(example, {"__name__": "__main__"})
 
 
-def test_the_notebook_runs(tmp_path, monkeypatch):
+@pytest.mark.parametrize("path", sorted(ROOT.glob("colab/*.ipynb")), ids=lambda path: path.stem)
+def test_notebooks_run(path, tmp_path, monkeypatch):
+    """Their own cells assert the mathematics."""
     monkeypatch.chdir(tmp_path)
-    cells = json.loads((ROOT / "colab/csv_to_recommendations.ipynb").read_text())["cells"]
-    exec("\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"), {})
-    assert (tmp_path / "lists.csv").read_text().count("\n") == 1 + 2000 * 10
+    cells = json.loads(path.read_text(encoding="utf-8"))["cells"]
+    code = ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
+    assert max(source.count("\n") for source in code) < 30
+    exec("\n".join(code), {"__name__": "__main__"})
 
 
 def test_links_lead_to_files():

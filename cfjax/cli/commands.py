@@ -98,15 +98,18 @@ def _fit_flags(values: Values, words: Words) -> None:
     options.strings(
         values,
         out="The model file to write.",
-        model="auto (the default), lightgcn, jgcf, ultragcn, xsimgcl, gfcf, bspm, chebycf or "
-        "popular. With --help, it adds that model's settings to this list.",
+        model="auto (the default, which takes --effort=low, medium or high), lightgcn, jgcf, "
+        "ultragcn, xsimgcl, gfcf, bspm, chebycf or popular. With --help, it adds that model's "
+        "settings to this list.",
         **_TRAINING,
     )
     flags.DEFINE_float(
         "validation", None, "Hold out this share to choose when to stop.", flag_values=values
     )
     flags.DEFINE_boolean("tune", False, "First search the model's settings on a holdout.", values)
-    cfjax.flags.define_settings([cfjax.models.model_class(_model_name(words) or "auto")], values)
+    # A model's settings need JAX, which plain help does not wait for.
+    if (name := _model_name(words)) or not {"-h", "--help"} & set(words):
+        cfjax.flags.define_settings([cfjax.models.model_class(name or "auto")], values)
 
 
 @_command("DATA --out=MODEL", _fit_flags, options.seed, options.sharing, options.reading)

@@ -1,7 +1,6 @@
 """The flags that commands share, each group with the function that reads it."""
 
 import csv
-import os
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any
 from absl import flags
 
 import cfjax
+from cfjax.console import share_output
 from cfjax.errors import InputError
 from cfjax.files import check_writable
 
@@ -59,8 +59,8 @@ def sharing(values: Values, _: Words) -> None:
 def devices(values: Values) -> Any:
     """The devices to run on. Among several processes, only the first prints its results."""
     chosen = cfjax.Devices.of(values.devices)
-    if not chosen.writes:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    if chosen.spans_processes:
+        share_output(chosen.writes)
     return chosen
 
 

@@ -14,7 +14,7 @@ from cfjax.settings import setting
 HOLDOUTS = ("auto", "time", "random")
 
 # Past this many pairs, a pass over the graph for each training step or block of users is too slow.
-_HUGE = {"low": 5e6, "medium": 2e7, "high": 2e8}
+_HUGE = {"low": 5e6, "medium": 5e6, "high": 5e7}
 _SMALL = 50_000  # below this, an embedding adds little besides the time to compile its training
 
 

@@ -89,7 +89,8 @@ def _embedding(
 
 def _untuned(data: Interactions, holdout: Holdout, seed: int) -> tuple[Scorer, dict[str, Any]]:
     """GF-CF with a rank that a small log can support; its published 256 would overfit."""
-    model = GFCF(rank=max(round(min(math.sqrt(len(data)) / 6, min(data.shape) / 16, 256)), 1))
+    rank = min(math.sqrt(len(data)) / 6, min(data.shape) / 16, len(holdout.users))
+    model = GFCF(rank=max(round(rank), 1))
     report: dict[str, Any] = {
         "chosen": f"GF-CF of rank {model.rank}, as there is too little to tune on"
     }

@@ -124,6 +124,12 @@ def test_benchmark_prints_a_line_a_job_beside_a_baseline(python, folder):
     assert all(record["ratio"] == round(50 / record["seconds"], 2) for record in records)
 
 
+def test_logs_sets_models_side_by_side(python, folder, shop):
+    row = python("-m", "experiments.logs", f"--data={folder}", "--models=popular").stdout
+    train, test = cfjax.split(protocols.all_pairs(str(folder))[1])
+    assert f"{cfjax.fit(train, 'popular').evaluate(test)['recall@20']:.4f} /"[1:] in row
+
+
 @pytest.mark.cpu_only
 def test_the_accelerator_check_refuses_a_cpu(python):
     assert "no accelerator" in python("-m", "experiments.accelerator_check", status=2).stderr

@@ -1,4 +1,4 @@
-"""What must hold on four virtual devices. `test_devices.py` runs this in a process that has them."""
+"""What must hold on four virtual devices. `test_devices.py` runs this in its own process."""
 
 import re
 

@@ -25,7 +25,7 @@ def quick(name, **changes):
 @pytest.mark.parametrize("name", sorted(MODELS.keys() - {"popular"}))
 def test_a_planted_pattern_is_recovered(name):
     """Users like the items of their own one of four groups, and have seen most of them."""
-    liked = np.arange(80)[:, None] % 4 == np.arange(60) % 4
+    liked = np.arange(160)[:, None] % 4 == np.arange(60) % 4
     seen = liked & (np.random.default_rng(0).random(liked.shape) < 0.7)
     model = quick(name, steps=150, dim=8)
     model = model.replace(rank=4) if isinstance(model, HistoryModel) else model

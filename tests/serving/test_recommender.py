@@ -18,7 +18,7 @@ def small(name):
     model = MODELS[name]()
     if isinstance(model, TrainedModel):
         return model.replace(steps=100, dim=16, group_size=64, negatives=16)
-    return model if name == "popular" else model.replace(rank=8)
+    return model if name in ("popular", "auto") else model.replace(rank=8)
 
 
 @pytest.fixture(scope="module", params=MODELS)
@@ -106,10 +106,11 @@ def test_saving_keeps_every_answer(fitted, tmp_path):
 
 
 def test_exported_vectors_give_the_scores(fitted, tmp_path):
-    if isinstance(fitted.model, cfjax.HistoryModel):
+    if isinstance(fitted.model, cfjax.HistoryModel | cfjax.Auto):
         with pytest.raises(InputError, match="no vectors"):
             fitted.vectors()
-        assert fitted.vectors(approximate=True).item_vectors.shape == (120, 8)
+        rank = fitted.settings.get("rank") or fitted.model.plan(fitted.data.matrix).rank
+        assert fitted.vectors(approximate=True).item_vectors.shape == (120, rank)
         return
     best = fitted.recommend(["u7"], k=1).iloc[0]
     for name in ("v.npz", "v.parquet"):
@@ -120,8 +121,9 @@ def test_exported_vectors_give_the_scores(fitted, tmp_path):
     assert user @ item == pytest.approx(best.score, rel=1e-4)
 
 
-def test_a_warm_model_never_compiles(shop, caplog):
-    warm = cfjax.fit(shop[0], small("gfcf")).warm_up()
+@pytest.mark.parametrize("name", ["gfcf", "auto"])
+def test_a_warm_model_never_compiles(name, shop, caplog):
+    warm = cfjax.fit(shop[0], small(name)).warm_up()
     with jax.log_compiles():
         for count in (1, 2, 5, 100):
             warm.recommend(shop[0].users.ids[:count], k=count)
@@ -217,7 +219,7 @@ def test_formulas_stay_text(tmp_path):
         ({"model": "lightgnc"}, "Choose from"),
         ({"model": 3}, "Expected a model"),
         ({"seed": -1}, "seed"),
-        ({"validation": 0.1}, "needs no training"),
+        ({"validation": 0.1}, "trained in steps"),
         ({"model": "lightgcn", "layers": 2}, r"LightGCN\(layers="),
     ],
 )
@@ -235,7 +237,7 @@ def test_histories_from_a_file_keep_their_weights(tmp_path):
         pd.testing.assert_frame_equal(fitted.recommend_from(history), fitted.recommend())
 
 
-@pytest.mark.parametrize("name", ["xsimgcl", "ultragcn", "chebycf"])
+@pytest.mark.parametrize("name", ["xsimgcl", "ultragcn", "chebycf", "auto"])
 def test_jax_in_64_bit_mode(shop, name):
     with jax.enable_x64():
         fitted = cfjax.fit(shop[0], small(name))

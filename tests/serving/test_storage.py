@@ -19,7 +19,7 @@ def saved(shop, tmp_path):
     return tmp_path / "model.npz"
 
 
-@pytest.mark.parametrize("kind", ["embeddings", "history_filter", "popularity"])
+@pytest.mark.parametrize("kind", ["embeddings", "history_filter", "popularity", "blend"])
 def test_version_1_files_open_whole(kind):
     expected = json.loads((SAVED / "v1_expected.json").read_text())[kind]
     loaded = cfjax.load(SAVED / f"v1_{kind}.npz")

@@ -31,7 +31,7 @@ def test_the_exact_transform_diagonalises_its_operator(operator):
     assert_close(basis.inverse(coefficients), signal, 1e-10)
     scaled = basis.inverse(basis.eigenvalues[:, None] * coefficients)
     assert_close(scaled, dense(operator) @ signal, 1e-10)
-    assert basis.eigenvalues[0] == pytest.approx(operator == "adjacency", abs=1e-9)
+    assert basis.eigenvalues[0] == pytest.approx(float(operator == "adjacency"), abs=1e-9)
 
 
 @every_operator
@@ -68,7 +68,7 @@ def test_the_ideal_response_is_the_diagonal_of_the_held_out_graph(shop):
 def test_movielens_matches_the_figure_of_jgcfs_paper(real_data):
     data = cfjax.read(real_data / "raw/ml-100k.data")
     responses = [spectrum.ideal_response(*cfjax.split(data, seed=s), rank=943) for s in range(3)]
-    values, gains = (np.mean([each[n][1:4] for each in responses], axis=0) for n in (0, 1))
+    values, gains = (np.mean([each[n][2:5] for each in responses], axis=0) for n in (0, 1))
     np.testing.assert_allclose(values, [0.50, 0.46, 0.41], atol=0.015)
     assert (abs(gains - [0.43, 0.38, 0.16]) < [0.03, 0.03, 0.06]).all()
     middle, low = np.mean([r.bands((0, 0.4, 1)).correlation for r in responses], axis=0)
