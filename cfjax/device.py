@@ -29,6 +29,11 @@ def on_native_cpu() -> bool:
     return _native_kernels() and jax.default_backend() == "cpu"
 
 
+def device_memory(device: Any = None) -> int | None:
+    """An accelerator's memory in bytes; None for a CPU, which has the host's."""
+    return ((device or jax.local_devices()[0]).memory_stats() or {}).get("bytes_limit")
+
+
 def by_device(*args: Any, native: Callable[..., Any], portable: Callable[..., Any]) -> Any:
     """`native(*args)` when compiled for a CPU, and `portable(*args)` for any other device."""
     leaves = [leaf for leaf in jax.tree.leaves(args) if hasattr(leaf, "dtype")]

@@ -14,14 +14,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from cfjax.device import EXACT, on_native_cpu
+from cfjax.device import EXACT, device_memory, on_native_cpu
 from cfjax.errors import InputError
 from cfjax.histories import Entries, Histories
-from cfjax.limits import check_memory
+from cfjax.limits import block_budget, check_memory
 from cfjax.mesh import ONE_DEVICE, Devices
 from cfjax.progress import progress_bar
 
 _GROUP = 64
+_BYTES_A_CELL = 16  # scoring holds about four float32 arrays of a block's size
 SHORTLIST = 100  # items from each rough score, unless k is more
 
 
@@ -89,13 +90,15 @@ class Lists(NamedTuple):
         return cls(*(np.concatenate(part) for part in zip(*blocks, strict=True)))
 
 
-def block_width(scorer: Scorer, users: int) -> int:
+def block_width(height: int, users: int) -> int:
     """One of two widths, so that a request of a new size finds its code compiled."""
     if users == 1:
         return 1
     # On a CPU, a block stays in the cache. An accelerator wants it as wide as is safe.
     cells, widest = (1 << 22, 512) if jax.default_backend() == "cpu" else (1 << 28, 4096)
-    return max(64, min(widest, 1 << max(cells // scorer.height, 1).bit_length() - 1))
+    fastest = max(64, min(widest, cells // height))
+    affordable = block_budget(device_memory()) // (_BYTES_A_CELL * height)
+    return 1 << max(min(fastest, affordable), 1).bit_length() - 1
 
 
 @functools.partial(jax.jit, donate_argnums=0)
@@ -187,7 +190,7 @@ def top_k_blocks(
     items that the mask `allowed` lacks. Ties go to the lower item index. Each of `devices`
     scores its own blocks.
     """
-    k, width = min(checked_k(k), matrix.shape[1]), block_width(scorer, len(users))
+    k, width = min(checked_k(k), matrix.shape[1]), block_width(scorer.height, len(users))
     allowed = np.ones(matrix.shape[1], bool) if allowed is None else allowed
     if exclude_seen:
         hidden = matrix if hidden is None else matrix + hidden
@@ -200,16 +203,16 @@ def top_k_blocks(
             seen = Histories.empty(len(block)) if hidden is None else Histories.of(hidden, block)
         return scorer.scores(padded, histories), seen
 
+    rank = functools.partial(_lists, allowed=allowed, k=k, width=width)
+
     def on_its_device(scorer: Scorer, start: int) -> Lists:
-        lists = _lists(*scored(scorer, start), allowed, k, width)
-        return Lists(*(np.resize(array, (width, k)) for array in lists))
+        return Lists(*(np.resize(array, (width, k)) for array in rank(*scored(scorer, start))))
 
     starts = range(0, len(users), width)
     if devices.members and len(starts) > 1:
         blocks = devices.share_out(on_its_device, scorer, starts)
     else:
-        ahead = _one_ahead(scored(scorer, start) for start in starts)
-        blocks = (_lists(*block, allowed, k, width) for block in ahead)
+        blocks = _one_ahead(rank, (scored(scorer, start) for start in starts))
     shown = progress and len(starts) > 1 and devices.writes
     with progress_bar("Ranking", len(users), "lists", shown=shown) as bar, closing(blocks):
         for start, lists in zip(starts, blocks, strict=True):
@@ -218,12 +221,12 @@ def top_k_blocks(
             bar.update(count)
 
 
-def _one_ahead(blocks: Iterator[Any]) -> Iterator[Any]:
+def _one_ahead(rank: Callable[..., Lists], blocks: Iterator[Any]) -> Generator[Lists, None, None]:
     """Lets the device score the next block while this one is ranked."""
     following = None
     try:
         for block, following in itertools.pairwise(itertools.chain(blocks, [None])):  # noqa: B007
-            yield block
+            yield rank(*block)
     finally:
         # After Ctrl-C or an error, a kernel still running at exit would abort the process.
         if on_native_cpu():

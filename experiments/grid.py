@@ -14,7 +14,7 @@ from absl import flags
 import cfjax
 from cfjax.models import Model
 from experiments import protocols, runs
-from experiments.launch import DEVICES, figure, in_new_process, markdown, whole_numbers
+from experiments.launch import figure, in_new_process, markdown, whole_numbers
 
 _log = logging.getLogger("cfjax")
 
@@ -55,7 +55,7 @@ def _cell(row: Row, splits: dict[int, protocols.Parts]) -> Cell:
         if not (folder / "result.json").exists():
             _log.info("Running %s on %s with seed %d.", row.label, parts.name, seed)
             run = functools.partial(
-                runs.run, parts, row.model, seed, out=folder, devices=DEVICES.value
+                runs.run, parts, row.model, seed, out=folder, devices=runs.DEVICES.value
             )
             if _ISOLATE.value:
                 # This process never starts a device, so each run has all of its memory.

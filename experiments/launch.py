@@ -12,8 +12,6 @@ from absl import app, flags
 from cfjax import InputError
 from cfjax.console import reporting
 
-DEVICES = flags.DEFINE_string("devices", None, "How many devices to run on, or all.")
-
 
 def launch(main: Callable[[], None]) -> None:
     """Parses the flags and runs `main`. Bad input ends with one message and exit status 2."""

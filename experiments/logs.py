@@ -12,8 +12,9 @@ from absl import flags
 import cfjax
 from cfjax.models import MODELS, model_class
 from experiments import protocols
-from experiments.launch import DEVICES, figure, launch, markdown
+from experiments.launch import figure, launch, markdown
 from experiments.rivals import RIVALS
+from experiments.runs import DEVICES
 
 _DATA = flags.DEFINE_list("data", "synthetic", "Files, also under $CFJAX_DATA, or benchmarks.")
 _MODELS = flags.DEFINE_list("models", [*MODELS, *RIVALS], "The last two need `implicit`.")

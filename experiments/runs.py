@@ -12,6 +12,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from absl import flags
 
 import cfjax
 from cfjax.files import replacing
@@ -19,6 +20,8 @@ from cfjax.models import Model, TrainedModel
 from experiments.protocols import Parts
 
 Record = dict[str, Any]
+
+DEVICES = flags.DEFINE_string("devices", None, "How many devices to run on, or all.")
 
 
 def environment() -> Record:

@@ -22,7 +22,8 @@ import cfjax
 from cfjax import training
 from cfjax.models import TrainedModel
 from cfjax.tables import write_table
-from experiments.launch import DEVICES, in_new_process, launch, markdown, whole_numbers
+from experiments.launch import in_new_process, launch, markdown, whole_numbers
+from experiments.runs import DEVICES
 
 _MILLIONS = flags.DEFINE_list("millions", "1,10,100", "The sizes, in millions of interactions.")
 _MODELS = flags.DEFINE_list("models", "gfcf,auto,lightgcn,ultragcn", "The models to run.")
@@ -103,7 +104,7 @@ def main() -> None:
     sizes, columns = whole_numbers(_MILLIONS), []
     for millions in sizes:
         with tempfile.TemporaryDirectory() as folder:
-            log, column = Path(folder, "log.parquet"), {}
+            log, column = Path(folder, "log.parquet"), dict[str, str]()
             in_new_process(_write_log, millions, log)
             for name in _MODELS.value:
                 column |= in_new_process(_measure, log, name, DEVICES.value)

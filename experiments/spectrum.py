@@ -12,7 +12,8 @@ from absl import flags
 import cfjax
 from cfjax import plots, spectrum
 from experiments import presets, protocols
-from experiments.launch import DEVICES, launch
+from experiments.launch import launch
+from experiments.runs import DEVICES
 
 _DATA = flags.DEFINE_string("data", "synthetic", "A file, also under $CFJAX_DATA, or a benchmark.")
 _MODELS = flags.DEFINE_list("models", "gfcf,lightgcn,auto", "The models to fit and draw.")

@@ -82,8 +82,10 @@ def _through_python(log: Path) -> dict[str, float]:
     seconds.once("split", cfjax.split, data)
     for name, kind in cfjax.models.MODELS.items():
         trained = issubclass(kind, cfjax.models.TrainedModel)
-        model = kind(**({"steps": STEPS} if trained else {}))
-        label = f"fit {name}" + f", {STEPS} steps" * trained
+        model = kind(
+            **({"steps": STEPS} if trained else {"effort": "low"} if name == "auto" else {})
+        )
+        label = f"fit {name}" + f", {STEPS} steps" * trained + ", low effort" * (name == "auto")
         fitted = seconds.once(label, cfjax.fit, data, model, progress=False)
         if name in ("auto", "gfcf", "lightgcn"):
             _serve(seconds, name, fitted, log.with_name("model.npz"))

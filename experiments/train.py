@@ -15,7 +15,7 @@ from cfjax.console import share_output
 from cfjax.flags import define_settings, given_settings
 from cfjax.models import MODELS
 from experiments import presets, protocols, runs
-from experiments.launch import DEVICES, launch, whole_numbers
+from experiments.launch import launch, whole_numbers
 
 _DATA = flags.DEFINE_string(
     "data", "synthetic", "A benchmark's name, or a folder with train.txt and test.txt."
@@ -38,7 +38,7 @@ define_settings(MODELS.values(), flags.FLAGS)
 
 def main() -> None:
     presets.model(_MODEL.value, _PRESET.value, "")  # a wrong name fails before any download
-    if (devices := Devices.of(DEVICES.value)).spans_processes:
+    if (devices := Devices.of(runs.DEVICES.value)).spans_processes:
         share_output(devices.writes)
     parts = protocols.load(_DATA.value, _PROTOCOL.value, _SEED.value)
     model = presets.model(_MODEL.value, _PRESET.value, parts.name)
@@ -50,7 +50,7 @@ def main() -> None:
         early_stopping=_EARLY_STOPPING.value,
         out=Path(_OUT.value) if _OUT.value else None,
         save_model=True,
-        devices=DEVICES.value,
+        devices=runs.DEVICES.value,
     )
     print(json.dumps({"preset": _PRESET.value, "protocol": _PROTOCOL.value} | record))
 

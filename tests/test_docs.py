@@ -10,6 +10,8 @@ from tests.conftest import ROOT
 PAGES = [
     "README.md",
     *(f"docs/{name}.md" for name in ("python", "evaluation", "training", "filters", "extending")),
+    "docs/spectrum.md",
+    "docs/models/auto.md",
 ]
 
 

@@ -63,7 +63,7 @@ class Blend(struct.PyTreeNode):
 
     def contributions(self, history: Histories, item: int) -> np.ndarray:
         """Each entry's weight, times the score's slope in it."""
-        effects = self._effects(self.terms.sums(history, 1), np.int32([[item]]))
+        effects = self._effects(self.terms.sums(history, 1), np.full((1, 1), item, np.int32))
         return np.asarray(effects)[history.items] * damped_weights(history.weights)
 
     @jax.jit

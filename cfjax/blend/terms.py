@@ -93,7 +93,15 @@ class Terms(struct.PyTreeNode):
         if two_hop:
             normalised = SparseMatrix.from_scipy(normalise(matrix, 0.5, 0.5, np.float32))
         degrees = matrix.sum(0, dtype=np.float32)
-        arrays = (degrees, normalised, neighbours, cosines, stacked, vectors, tuple(embeddings))
+        arrays: Any = (
+            degrees,
+            normalised,
+            neighbours,
+            cosines,
+            stacked,
+            vectors,
+            tuple(embeddings),
+        )
         return jax.device_put(Terms(*arrays))
 
     @property

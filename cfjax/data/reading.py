@@ -14,6 +14,9 @@ from cfjax.data.report import Report, count_dropped, notify
 from cfjax.data.sources import Table, open_table
 from cfjax.data.values import read_numbers, read_times
 from cfjax.errors import InputError
+from cfjax.limits import check_memory
+
+_BYTES_A_ROW = 65
 
 
 def read(
@@ -67,6 +70,10 @@ def read(
     if min_value is None and not weighted and value_col is None:
         del wanted[VALUE]
     with open_table(source, wanted, format) as table:
+        work = f"Reading {len(table):,} rows"
+        check_memory(
+            _BYTES_A_ROW * len(table), work, "Read a part of the log, such as its last months."
+        )
         keep = np.ones(len(table), bool)
         (rows, user_ids), (columns, item_ids) = (
             read_ids(table, role, keep) for role in (USER, ITEM)

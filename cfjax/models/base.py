@@ -53,7 +53,7 @@ class Model(Settings):
 
     def memory(self, matrix: sp.csr_array, devices: int = 1) -> int:
         """About how many bytes a resolved model needs on each device, to fit and to score."""
-        return 60 * matrix.nnz + 4 * 64 * 4 * sum(matrix.shape)
+        return 40 * matrix.nnz + 4 * 64 * 4 * sum(matrix.shape)
 
 
 class DirectModel(Model):

@@ -14,6 +14,7 @@ import numpy as np
 from cfjax import data as logs
 from cfjax import tuning
 from cfjax.data import Interactions
+from cfjax.device import device_memory
 from cfjax.errors import InputError
 from cfjax.limits import check_memory
 from cfjax.mesh import Devices, DeviceSpec
@@ -93,7 +94,7 @@ def fit(
 
 def _check_fits(model: Model, data: Interactions, devices: Devices) -> None:
     # Virtual CPU devices share the host's memory, so spreading a table over them saves none.
-    limit = (devices.local[0].memory_stats() or {}).get("bytes_limit")
+    limit = device_memory(devices.local[0])
     shares = devices.count if limit else devices.count // len(devices.local)
     advice = 'Use effort="low"' if isinstance(model, Auto) else "Lower dim or rank"
     check_memory(

@@ -133,6 +133,7 @@ class Recommender(storage.Fitted):
         exact = isinstance(self.scorer, HistoryFilter) and len(history.items) > 0
         if isinstance(linear, FoldIn):
             history = linear.scaled(history)
+        parts: Any
         if isinstance(linear, Blend):
             parts = linear.contributions(history, column[0]).astype(np.float64)
         elif self._explainer:

@@ -120,7 +120,9 @@ def density(
     if min(bins, order, probes) < 1:
         raise InputError("bins, order and probes must each be at least 1.")
     graph = Graph.from_interactions(read(data))
-    signs = np.random.default_rng(seed).choice(np.float32([-1, 1]), (graph.num_nodes, probes))
+    signs = np.random.default_rng(seed).choice(
+        np.array([-1, 1], np.float32), (graph.num_nodes, probes)
+    )
     moments = np.asarray(_chebyshev_moments(graph, signs, order), np.float64)
     k, angle = np.arange(1, order + 1), np.pi / (order + 2)
     damping = ((order + 2 - k) * np.cos(k * angle) + np.sin(k * angle) / np.tan(angle)) / (

@@ -32,9 +32,10 @@ def accuracy_by_degree(
         for items in (train.indices, lists[hits], truth.matrix.indices)
     )
     recalls = hits.sum(1) / np.diff(truth.matrix.indptr)[users]
+    asked = wanted > 0
     sides = {
         "user": _grouped(activity[users], recalls, np.ones(len(users), int), groups),
-        "item": _grouped(*(each[wanted > 0] for each in (popularity, found, wanted)), groups),
+        "item": _grouped(popularity[asked], found[asked], wanted[asked], groups),
     }
     return pd.concat(sides, names=["side", None]).reset_index("side").reset_index(drop=True)
 

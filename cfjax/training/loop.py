@@ -98,7 +98,7 @@ def train(
             count, began = min(per_call, every - done % every, last - done), time.monotonic()
             latest, now = job.advance(count, optimizer), time.monotonic()
             # Clocks and signals differ between processes, and all must take the same turn.
-            readings = np.float32([now - began, now - saved_at, len(interrupts)])
+            readings = np.array([now - began, now - saved_at, len(interrupts)], np.float32)
             seconds, unsaved, interrupted = devices.from_each(readings).max(0)
             affordable = int(count * _SECONDS_A_CALL / max(seconds, 1e-6))
             per_call = min(max(affordable, 1), MOST_STEPS_A_CALL)

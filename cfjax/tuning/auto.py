@@ -35,7 +35,7 @@ def fit_auto(
     holdout = Holdout.of(data, model.holdout, plan.users, seed)
     if len(holdout.users) < _FEWEST_USERS:
         return _untuned(data, holdout, seed)
-    options = {"seed": seed, "devices": devices, "progress": progress}
+    options: dict[str, Any] = {"seed": seed, "devices": devices, "progress": progress}
     terms, tables = _terms(plan, holdout.train, [None] * len(plan.embeddings), **options)
     examples = Examples.of(terms, holdout.train.matrix, holdout.truth, holdout.users)
     if not examples.gains.any():

@@ -1,6 +1,6 @@
 """Fits a blend's weights, by a softmax over each held-out user's shortlist."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -23,14 +23,17 @@ class Examples(NamedTuple):
     """Each user's shortlist: its items (-1 is padding), their terms, and which are held out."""
 
     items: np.ndarray
-    values: np.ndarray
+    values: Any
     gains: np.ndarray
 
     @classmethod
     def of(
         cls, terms: Terms, train: sp.csr_array, truth: sp.csr_array, users: np.ndarray
     ) -> "Examples":
-        width, allowed = ranking.block_width(terms, len(users)), np.ones(train.shape[1], bool)
+        width, allowed = (
+            ranking.block_width(terms.height, len(users)),
+            np.ones(train.shape[1], bool),
+        )
         shortlists, values = [], []
         for start in range(0, len(users), width):
             histories = Histories.of(train, users[start : start + width])
@@ -61,7 +64,10 @@ def starting_weights(terms: Terms, examples: Examples, seed: int) -> Weights:
     low, high = ((bound - mean) / spread for bound in (sample.min(0), sample.max(0)))
     inner = np.random.default_rng(seed).standard_normal((count, _HIDDEN)) / count**0.5
     learned = (np.zeros(count), inner, np.zeros(_HIDDEN), np.zeros(_HIDDEN))
-    return jax.tree.map(np.float32, Weights(knee, low, high, mean, spread, *learned))
+    arrays: list[Any] = [
+        np.asarray(a, np.float32) for a in (knee, low, high, mean, spread, *learned)
+    ]
+    return Weights(*arrays)
 
 
 def fitted_weights(start: Weights, examples: Examples, rows: np.ndarray, seed: int) -> Weights:
