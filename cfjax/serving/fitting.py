@@ -5,11 +5,10 @@ import logging
 import math
 import numbers
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
-import numpy as np
 
 from cfjax import data as logs
 from cfjax import tuning
@@ -19,8 +18,8 @@ from cfjax.errors import InputError
 from cfjax.limits import check_memory
 from cfjax.mesh import Devices, DeviceSpec
 from cfjax.models import Auto, DirectModel, Model, TrainedModel, as_model
-from cfjax.models.base import Params
 from cfjax.serving.recommender import Recommender, load
+from cfjax.serving.warm_start import continued, starting_from
 from cfjax.training import Trained, train
 
 _log = logging.getLogger("cfjax")
@@ -58,7 +57,7 @@ def fit(
         raise InputError("There are no interactions to fit.")
     previous = load(warm_start) if isinstance(warm_start, str | os.PathLike) else warm_start
     if model is None:
-        model = Auto() if previous is None else _continued(previous.model)
+        model = Auto() if previous is None else continued(previous.model)
     model = as_model(model)
     for name in training.keys() - inspect.signature(train).parameters.keys():
         hint = f"A model's settings go to its class, as in {type(model).__name__}({name}=...)."
@@ -83,7 +82,7 @@ def fit(
     else:
         assert isinstance(model, TrainedModel)
         if previous is not None:
-            training["start"] = _warm_start(previous, data)
+            training["start"] = starting_from(previous, data)
         trained = _train(model, data, validation, **options, **training)
         scorer, found["params"], found["history"] = trained.scorer, trained.params, trained.history
     if progress and "tuning" in found:
@@ -105,16 +104,6 @@ def _check_fits(model: Model, data: Interactions, devices: Devices) -> None:
     )
 
 
-def _continued(model: Model) -> Model:
-    """The settings for training an already trained model on."""
-    if not isinstance(model, TrainedModel):
-        return model
-    # A chain of daily runs must not shrink the schedule again each day.
-    steps = min(model.steps, max(type(model).steps // 5, 1))
-    rate = min(model.learning_rate or math.inf, model.usual_rate / 2)
-    return model.replace(steps=steps, learning_rate=rate)
-
-
 def _train(model: TrainedModel, data: Interactions, validation: Any, **options: Any) -> Trained:
     if validation is None:
         return train(model, data, **options)
@@ -132,36 +121,3 @@ def _train(model: TrainedModel, data: Interactions, validation: Any, **options: 
     stop_at = math.ceil(trial.step / trial.model.steps * model.resolved(data.matrix).steps)
     _log.info("Validation was best at step %d; refitting on all the data.", trial.step)
     return train(model, data, stop_at=stop_at, **options)
-
-
-def _warm_start(previous: Recommender, data: Interactions) -> Callable[[Params], Params]:
-    if "table" not in previous.params:
-        raise InputError(f"{previous.model_name} has no trained vectors to start from.")
-    old = np.asarray(previous.params["table"])
-    users, items = (
-        previous.data.users.lookup(data.users.ids),
-        previous.data.items.lookup(data.items.ids),
-    )
-    sources = np.concatenate([users, np.where(items < 0, -1, items + len(previous.data.users))])
-    known = sources >= 0
-    if not known.any():
-        raise InputError("The warm-start model knows none of these users and items.")
-    _log.info("Warm start: %d users and %d items are new.", (users < 0).sum(), (items < 0).sum())
-
-    def start(fresh: Params) -> Params:
-        table = np.array(fresh["table"])
-        if table.shape[1] != old.shape[1]:
-            raise InputError(f"The warm-start model has dim {old.shape[1]}, not {table.shape[1]}.")
-        table[known] = old[sources[known]]
-        kept = {
-            name: jax.tree.map(np.array, part)
-            for name, part in previous.params.items()
-            if name != "table"
-        }
-        shapes = [
-            jax.tree.map(np.shape, {name: each.get(name) for name in kept})
-            for each in (kept, fresh)
-        ]
-        return fresh | (kept if shapes[0] == shapes[1] else {}) | {"table": table}
-
-    return start

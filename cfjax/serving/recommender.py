@@ -14,23 +14,20 @@ import scipy.sparse as sp
 
 from cfjax import data as logs
 from cfjax import evaluation, ranking
-from cfjax.blend import Blend
 from cfjax.errors import InputError
 from cfjax.files import PathLike
-from cfjax.histories import Histories
 from cfjax.limits import check_memory
 from cfjax.mesh import ONE_DEVICE, Devices, DeviceSpec
 from cfjax.models import MODELS, Model
 from cfjax.objectives import unit_rows
-from cfjax.scorers import Embeddings, HistoryFilter, OrPopular, Popularity
+from cfjax.scorers import Embeddings, OrPopular, Popularity
 from cfjax.serving import ids, lists, storage
+from cfjax.serving.explanations import Explainer
 from cfjax.serving.fold_in import FoldIn
 from cfjax.serving.vectors import Vectors
 from cfjax.tables import write_table
 
 _log = logging.getLogger("cfjax")
-
-REMAINDER = "(remainder)"
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -125,29 +122,8 @@ class Recommender(storage.Fitted):
         They add up to the score. What the history does not account for, such as a trained user's
         own vector, is a last row whose item_id is "(remainder)".
         """
-        row = np.array([ids.one(self.data.users, user, "user")], np.int32)
-        column = np.array([ids.one(self.data.items, item, "item")], np.int32)
-        history, linear = Histories.of(self.data.matrix, row), self._history_scorer
-        scores = OrPopular(self.scorer, self._popularity).scores(row, history)
-        score = ranking.scores_at(scores, column[None]).item()
-        exact = isinstance(self.scorer, HistoryFilter) and len(history.items) > 0
-        if isinstance(linear, FoldIn):
-            history = linear.scaled(history)
-        parts: Any
-        if isinstance(linear, Blend):
-            parts = linear.contributions(history, column[0]).astype(np.float64)
-        elif self._explainer:
-            effects = np.asarray(
-                self._explainer.scores(column, Histories.of(self._single_items, column))
-            )
-            parts = effects[history.items, 0].astype(np.float64) * history.weights
-        else:
-            parts = np.zeros(0)
-        order = np.argsort(-parts, kind="stable")
-        sources, parts = self.data.items.ids[history.items[order]].tolist(), parts[order].tolist()
-        if not exact:
-            sources, parts = [*sources, REMAINDER], [*parts, score - sum(parts)]
-        frame = pd.DataFrame({"item_id": sources, "contribution": parts})
+        row, column = ids.one(self.data.users, user, "user"), ids.one(self.data.items, item, "item")
+        frame = self._explainer.explain(row, column)
         return lists.with_names(frame, lists.name_finder(names))
 
     def evaluate(
@@ -261,10 +237,8 @@ class Recommender(storage.Fitted):
         return FoldIn.of(self.scorer, self.data.matrix) if trained else self.scorer  # type: ignore[arg-type]
 
     @cached_property
-    def _explainer(self) -> HistoryFilter | None:
-        linear = self._history_scorer
-        linear = linear.filter if isinstance(linear, FoldIn) else linear
-        return linear.T if isinstance(linear, HistoryFilter) else None
+    def _explainer(self) -> Explainer:
+        return Explainer(self.data, OrPopular(self.scorer, self._popularity), self._history_scorer)
 
     @cached_property
     def _item_scorer(self) -> ranking.Scorer:

@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -13,13 +12,14 @@ import numpy as np
 from cfjax.data import Interactions
 from cfjax.evaluation import evaluate
 from cfjax.files import PathLike, check_writable
-from cfjax.mesh import Devices, DeviceSpec, noticing_lost_workers
+from cfjax.mesh import Devices, DeviceSpec
 from cfjax.models.base import Params, TrainedModel
 from cfjax.progress import progress_bar
 from cfjax.scorers import Embeddings, Popularity
 from cfjax.training import checkpoint as checkpoints
+from cfjax.training.job import Job
 from cfjax.training.logs import Record, record_writer
-from cfjax.training.update import MOST_STEPS_A_CALL, Optimizer, init_state, run_steps, unpadded
+from cfjax.training.update import MOST_STEPS_A_CALL, Optimizer, init_state
 from cfjax.training.watch import diverged
 
 # Each call pays once for fresh working memory, and Ctrl-C waits for the call to end.
@@ -80,7 +80,7 @@ def train(
         run.state = devices.place(run.state, params["table"].shape)
     else:
         run = checkpoints.Run(fresh(start(params) if start else params, devices))
-    job = _Job(model, devices.place(problem), devices, run)
+    job = Job(model, devices.place(problem), devices, run)
     del problem, params, fresh  # on a large log, these copies would be a third of the memory
     validate = None if validation is None else _validator(job, data, validation)
     last, done = min(stop_at or model.steps, model.steps), int(run.state.step)
@@ -130,41 +130,6 @@ def train(
     return Trained(model, params, scorer, done, run.history)
 
 
-@dataclasses.dataclass(frozen=True)
-class _Job:
-    """A run on its devices, and its passages to and from the host."""
-
-    model: TrainedModel
-    problem: Any
-    devices: Devices
-    run: checkpoints.Run
-
-    def advance(self, count: int, optimizer: Optimizer) -> np.ndarray:
-        with noticing_lost_workers():
-            self.run.state, losses = run_steps(
-                self.model, self.problem, self.run.state, count, optimizer
-            )
-            return np.asarray(losses)[:count]
-
-    def fetch(self, tree: Any) -> Any:
-        return unpadded(self.model, self.devices.fetch(tree), self.run.state.params["table"])
-
-    def embeddings(self, params: Params | None = None) -> Embeddings:
-        """Whole on one device, from parameters on the host or else the present ones."""
-        placed = params and self.devices.place(params, params["table"].shape)
-        tables = _embeddings(self.model, placed or self.run.state.params, self.problem)
-        return jax.device_put(self.devices.fetch(tables)) if self.devices.members else tables
-
-    def save(self, path: Path, identity: dict[str, Any]) -> None:
-        on_host = dataclasses.replace(self.run, state=self.fetch(self.run.state))
-        self.devices.write_once(lambda: checkpoints.save(path, on_host, identity))
-
-
-@jax.jit(static_argnums=0)
-def _embeddings(model: TrainedModel, params: Params, problem: Any) -> Embeddings:
-    return model.embeddings(unpadded(model, params, params["table"]), problem)
-
-
 def _identity(
     model: TrainedModel, data: Interactions, validation: Interactions | None, seed: int
 ) -> dict[str, Any]:
@@ -177,7 +142,7 @@ def _identity(
     }
 
 
-def _validator(job: _Job, data: Interactions, validation: Interactions) -> Callable[[], Record]:
+def _validator(job: Job, data: Interactions, validation: Interactions) -> Callable[[], Record]:
     """A function that scores a run's present parameters, and keeps them if they are its best."""
     score = functools.partial(
         evaluate, train=data.matrix, test=validation.matrix, devices=job.devices
