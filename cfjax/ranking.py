@@ -4,7 +4,6 @@ Users are scored a block at a time, so memory follows items × block and never u
 """
 
 import functools
-import itertools
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from typing import Any, NamedTuple, Protocol, TypeAlias
@@ -223,9 +222,10 @@ def top_k_blocks(
 
 def _one_ahead(rank: Callable[..., Lists], blocks: Iterator[Any]) -> Generator[Lists, None, None]:
     """Lets the device score the next block while this one is ranked."""
-    following = None
+    following = next(blocks, None)
     try:
-        for block, following in itertools.pairwise(itertools.chain(blocks, [None])):  # noqa: B007
+        while following:
+            block, following = following, next(blocks, None)
             yield rank(*block)
     finally:
         # After Ctrl-C or an error, a kernel still running at exit would abort the process.

@@ -24,6 +24,7 @@ from cfjax.scorers import LowRank
 _BETAS = (0.0, 0.5)  # as in s = r D^-β h(P) D^β; the weights choose a point between the two
 _BAND_STARTS = (1 / 32, 1 / 8, 1 / 4, 1 / 2)  # as shares of the rank, after the band at 0
 _NEAREST = 10
+_FEW_USERS = 3
 _NEIGHBOURHOODS = ("nearest items", "items nearest to", "near items", "items near to")
 
 
@@ -61,6 +62,7 @@ class Terms(struct.PyTreeNode):
       neighbourhoods: those as matrices, the nearest ten and all, in both directions.
       vectors: N's leading right singular vectors.
       embeddings: trained item vectors of length 1, with the map from a history to a user's.
+      mostly_rare: whether items have so few users that the graph cannot reach the popular ones.
     """
 
     degrees: Array
@@ -70,6 +72,7 @@ class Terms(struct.PyTreeNode):
     neighbourhoods: SparseMatrix
     vectors: Array
     embeddings: tuple[LowRank, ...]
+    mostly_rare: bool = struct.field(pytree_node=False)
 
     @staticmethod
     def of(
@@ -93,6 +96,7 @@ class Terms(struct.PyTreeNode):
         if two_hop:
             normalised = SparseMatrix.from_scipy(normalise(matrix, 0.5, 0.5, np.float32))
         degrees = matrix.sum(0, dtype=np.float32)
+        mostly_rare = matrix.nnz < _FEW_USERS * items
         arrays: Any = (
             degrees,
             normalised,
@@ -102,7 +106,7 @@ class Terms(struct.PyTreeNode):
             vectors,
             tuple(embeddings),
         )
-        return jax.device_put(Terms(*arrays))
+        return jax.device_put(Terms(*arrays, mostly_rare=mostly_rare))  # type: ignore[misc]
 
     @property
     def height(self) -> int:
@@ -174,13 +178,17 @@ class Terms(struct.PyTreeNode):
         return [self.matrix.T @ overlaps, self.matrix.T @ cubes]
 
     @jax.jit
-    def rough(self, sums: Sums) -> tuple[list[Array], tuple[Array, Product]]:
-        """The second hops, and two cheap scores of every item: a sparse one and a dense one."""
+    def rough(self, sums: Sums) -> tuple[list[Array], list[Array | Product]]:
+        """The second hops, and cheap scores of every item: sparse, dense and perhaps popularity."""
         hops, items = self.second_hops(sums), len(self.degrees)
         sparse = sums.by_item[2 * items : 3 * items] + sums.by_item[3 * items :]
         sparse = hops[0] + 0.1 * sparse if hops else sparse
         codes = sums.codes[0] if self.embeddings else sums.spectra[1]
-        return hops, (sparse, Product(self.dense_factors()[1], codes.T, jnp.arange(codes.shape[1])))
+        users = jnp.arange(codes.shape[1])
+        rough: list[Array | Product] = [sparse, Product(self.dense_factors()[1], codes.T, users)]
+        if self.mostly_rare:
+            rough.append(jnp.broadcast_to(self.degrees[:, None], sparse.shape))
+        return hops, rough
 
     def dense_factors(self) -> tuple[Array, Array]:
         """The encoder and the decoder of the dense rough score."""

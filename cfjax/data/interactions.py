@@ -58,6 +58,7 @@ class Interactions:
       report: what reading did, ready for `json.dumps`. Parts of the data share their source's.
       bare: whether it came from a matrix, so that its ids are only row and column numbers.
       order: for an adjacency list, numbers that rise along each line, aligned like `times`.
+      split_by: for a part that `split` made, its `by`.
     """
 
     matrix: sparse.csr_array
@@ -67,6 +68,7 @@ class Interactions:
     report: Report = dataclasses.field(default_factory=lambda: new_report("memory"))
     bare: bool = False
     order: np.ndarray | None = None
+    split_by: str | None = None
 
     def __post_init__(self) -> None:
         if self.shape != (len(self.users), len(self.items)):

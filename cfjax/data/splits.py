@@ -31,8 +31,7 @@ def split(
         raise InputError(f"test= is the share to hold out, between 0 and 1, not {test!r}.")
     rng = seeded(seed)
     if by == "user":
-        # The test pairs lie anywhere in a line, so its end says nothing special about them.
-        held_out, data = held_out_share(data, test, rng), dataclasses.replace(data, order=None)
+        held_out = held_out_share(data, test, rng)
     elif data.times is None:
         cause = data.report.get("time_problem", "Name their column with time_col= / --time_col.")
         raise InputError(f"A split by {by!r} needs times, and this data has none. {cause}")
@@ -40,6 +39,7 @@ def split(
         held_out = _from_cutoff(data.times, test)
     else:
         held_out = _leading(data, _latest_first(data, data.times, rng), 1)
+    data = dataclasses.replace(data, split_by=by)
     return data.select(~held_out), data.select(held_out)
 
 

@@ -38,8 +38,7 @@ class Auto(Model):
     )
     holdout: str = setting(
         "auto",
-        "Which of a user's items are held out. time takes the latest, and auto does so for half of "
-        "the users if there are times.",
+        "Which of a user's items are held out: the latest, random ones, or as the data suggests.",
         choices=HOLDOUTS,
     )
 

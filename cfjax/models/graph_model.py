@@ -16,6 +16,9 @@ from cfjax.models.base import Params, TrainedModel, around
 from cfjax.sampling import Batch, Sampler
 from cfjax.settings import setting
 
+# A loss on cosines does not check the vectors' lengths, which large steps would inflate.
+COSINE_RATE = 0.025
+
 _LOSSES = {"bpr": losses.bpr, "bce": losses.bce, "softmax": losses.softmax}
 
 
@@ -57,8 +60,10 @@ class GraphModel(TrainedModel):
         "output rows.",
         choices=("table", "layers", "output"),
     )
-    contrast: float = setting(
-        0.0, "Weight of XSimGCL's contrast between the output and layer 1.", at_least=0
+    contrast: float | None = setting(
+        0.0,
+        "Weight of the contrast between the output and layer 1; XSimGCL's follows the density.",
+        at_least=0,
     )
     contrast_size: int = setting(
         2048, "Pairs whose rows are contrasted with each other.", at_least=2
@@ -69,9 +74,8 @@ class GraphModel(TrainedModel):
 
     @property
     def usual_rate(self) -> float:
-        # A loss on cosines does not check the vectors' lengths, which large steps would inflate.
         on_cosines = self.contrast or self.objective in ("softmax", "in_batch")
-        return 0.025 if on_cosines else super().usual_rate
+        return COSINE_RATE if on_cosines else super().usual_rate
 
     def resolved(self, matrix: sp.csr_array) -> Self:
         # The best λ on validation data rose with the density, from Gowalla's to MovieLens's.

@@ -1,17 +1,20 @@
 """XSimGCL (Yu et al., TKDE 2023)."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
+
+import scipy.sparse as sp
 
 from cfjax import filters
 from cfjax.models.base import PLAIN_ADAM
 from cfjax.models.filter_model import LayeredModel
+from cfjax.models.graph_model import COSINE_RATE
 
 
 class XSimGCL(LayeredModel):
     """LightGCN without layer 0, with noise on each layer and a contrast against layer 1."""
 
     noise: float = 0.2
-    contrast: float = 0.2
+    contrast: float | None = None
     sample_by: str = "edge"
     l2: float | None = 1e-4
     l2_on: str = "output"
@@ -22,8 +25,23 @@ class XSimGCL(LayeredModel):
     _PAPER: ClassVar[dict[str, Any]] = PLAIN_ADAM | {
         "batch_size": 2048,
         "epochs": 20,
+        "contrast": 0.2,
         "contrast_groups": 1,
     }
+
+    @property
+    def usual_rate(self) -> float:
+        return COSINE_RATE
+
+    def resolved(self, matrix: sp.csr_array) -> Self:
+        # On dense data the published weight drowns the ranking loss, to below Popular's recall.
+        density = matrix.nnz / matrix.shape[0] / matrix.shape[1]
+        usual = float(f"{0.2 * min(0.0013 / density, 1) ** 0.6:.2g}")
+        return (
+            super()
+            .resolved(matrix)
+            .replace(contrast=usual if self.contrast is None else self.contrast)
+        )
 
     def filter(self) -> filters.Filter:
         without_table = [0] + [1 / max(self.layers, 1)] * self.layers

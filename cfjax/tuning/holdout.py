@@ -70,6 +70,8 @@ def summary(report: dict[str, Any]) -> str:
 def _clock(data: Interactions, by: str, random: np.random.Generator) -> tuple[str, Any]:
     """What the holdout goes by, in words, and the times that pick it."""
     half = random.random(data.shape[0]) < 0.5
+    if by == "auto" and data.split_by:  # validate as the test set was cut
+        by = "random" if data.split_by == "user" else "time"
     if by == "time" and data.times is None:
         raise InputError("holdout=time needs times. Name their column with time_col= / --time_col.")
     if by == "time":

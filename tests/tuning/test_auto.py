@@ -184,6 +184,19 @@ def test_a_huge_log_skips_the_passes_over_the_graph(monkeypatch):
     assert fitted.evaluate(TEST)["recall@20"] > 1.5 * fitted.tuning["popular"]["recall@20"]
 
 
+def test_popular_items_are_found_where_the_graph_cannot_reach_them():
+    """Each user has three items that nobody else has, and one of twenty hits."""
+    random, users = np.random.default_rng(0), np.arange(1500)
+    items = np.column_stack([random.integers(20, size=1500), 20 + np.arange(4500).reshape(-1, 3)])
+    train, test = cfjax.split(
+        cfjax.read(pd.DataFrame({"user": users.repeat(4), "item": items.ravel()}))
+    )
+    auto_recall, popular = (
+        cfjax.fit(train, m).evaluate(test)["recall@20"] for m in (None, "popular")
+    )
+    assert auto_recall == pytest.approx(popular, rel=0.02)
+
+
 def test_a_tiny_log_is_not_tuned():
     assert "too little" in cfjax.fit(cfjax.synthetic_shop(30, 20)).tuning["chosen"]
 
@@ -192,7 +205,7 @@ def test_a_tiny_log_is_not_tuned():
     ("by", "low", "high"), [("time", 1, 1), ("auto", 0.4, 0.7), ("random", 0, 0.2)]
 )
 def test_the_holdout_takes_the_latest_items(by, low, high):
-    holdout = Holdout.of(TRAIN, by, 10_000, seed=0)
+    holdout = Holdout.of(dataclasses.replace(TRAIN, split_by=None), by, 10_000, seed=0)
     assert (holdout.train.matrix + holdout.truth != TRAIN.matrix).nnz == 0
     assert np.diff(holdout.train.matrix.indptr).min() > 0
     held_out = holdout.truth[TRAIN.rows, TRAIN.matrix.indices] > 0
@@ -217,6 +230,13 @@ def test_an_adjacency_lists_ends_are_held_out_unless_it_is_sorted(arrange, by, t
     assert Holdout.of(cfjax.split(data)[0], "auto", 10_000, seed=0).by == "random"
     with pytest.raises(cfjax.InputError, match="needs times"):
         cfjax.fit(data, cfjax.Auto(holdout="time"))
+
+
+@pytest.mark.parametrize(
+    ("by", "expected"), [("user", "random"), ("time", "time"), ("last", "time")]
+)
+def test_the_holdout_follows_the_split_that_made_the_data(by, expected):
+    assert Holdout.of(cfjax.split(TRAIN, by=by)[0], "auto", 10_000, seed=0).by == expected
 
 
 def test_it_beats_the_fixed_filters_on_a_real_log(real_data):
