@@ -168,12 +168,13 @@ def test_bad_input_gets_status_2_and_one_message(run, files, capsys, line, cause
 
 def test_online_retail_from_raw_file_to_named_lists(real_data, run):
     source = real_data / "raw/online-retail.csv.gz"
-    run(f"fit {source} --min_value=1 --out=retail.npz")
+    run(f"fit {source} --min_value=1 --effort=low --out=retail.npz")
     lists = table(run(f"recommend retail.npz --names={source}"))
     assert (lists.user_id.nunique(), len(lists)) == (4339, 43390)
     assert lists.item_name.notna().all()
     train, test = cfjax.split(cfjax.read(source, min_value=1), by="time")
-    default, popular = (
-        cfjax.fit(train, model).evaluate(test)["ndcg@20"] for model in (None, "popular")
+    auto, popular = (
+        cfjax.fit(train, model).evaluate(test)["ndcg@20"]
+        for model in (cfjax.Auto(effort="low"), "popular")
     )
-    assert default > 1.1 * popular
+    assert auto > 1.1 * popular

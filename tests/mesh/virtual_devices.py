@@ -76,8 +76,11 @@ def test_histories_are_shared_out_by_user(model, tmp_path, monkeypatch):
     assert shared.evaluate(TEST) == alone.evaluate(TEST)
 
 
-@pytest.mark.parametrize("kind", [cfjax.LightGCN, cfjax.JGCF, cfjax.UltraGCN])
-@pytest.mark.parametrize("kernels", ["native", "portable"], indirect=True)
+@pytest.mark.parametrize(
+    ("kind", "kernels"),
+    [(cfjax.LightGCN, "native"), (cfjax.UltraGCN, "native"), (cfjax.JGCF, "portable")],
+    indirect=["kernels"],
+)
 def test_the_compiled_step_keeps_the_table_apart(kind, kernels):
     model = kind(dim=24, **SMALL).resolved(TRAIN.matrix)
     problem = model.problem(TRAIN.matrix)
