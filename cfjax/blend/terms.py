@@ -22,6 +22,7 @@ from cfjax.ranking import Product
 from cfjax.scorers import LowRank
 
 _BETAS = (0.0, 0.5)  # as in s = r D^-β h(P) D^β; the weights choose a point between the two
+_HOP_BETAS = (0, -0.5)  # of the linear filter, and of the cosines with other users
 _BAND_STARTS = (1 / 32, 1 / 8, 1 / 4, 1 / 2)  # as shares of the rank, after the band at 0
 _NEAREST = 10
 _FEW_USERS = 3
@@ -78,8 +79,8 @@ class Terms(struct.PyTreeNode):
     def of(
         matrix: sp.csr_array,
         two_hop: bool,
-        neighbours: np.ndarray,
-        cosines: np.ndarray,
+        neighbours: Any,
+        cosines: Any,
         vectors: Any,
         embeddings: Sequence[LowRank],
     ) -> "Terms":
@@ -95,18 +96,17 @@ class Terms(struct.PyTreeNode):
         normalised = None
         if two_hop:
             normalised = SparseMatrix.from_scipy(normalise(matrix, 0.5, 0.5, np.float32))
-        degrees = matrix.sum(0, dtype=np.float32)
-        mostly_rare = matrix.nnz < _FEW_USERS * items
-        arrays: Any = (
-            degrees,
-            normalised,
-            neighbours,
-            cosines,
-            stacked,
-            vectors,
-            tuple(embeddings),
+        terms = Terms(
+            degrees=matrix.sum(0, dtype=np.float32),
+            matrix=normalised,
+            neighbours=neighbours,
+            cosines=cosines,
+            neighbourhoods=stacked,
+            vectors=vectors,
+            embeddings=tuple(embeddings),
+            mostly_rare=matrix.nnz < _FEW_USERS * items,
         )
-        return jax.device_put(Terms(*arrays, mostly_rare=mostly_rare))  # type: ignore[misc]
+        return jax.device_put(terms)
 
     @property
     def height(self) -> int:
@@ -148,7 +148,7 @@ class Terms(struct.PyTreeNode):
         matrix = self.matrix
         return Sums(
             jnp.zeros(width, weights.dtype).at[owners].add(weights),
-            [matrix.times_sparse(items, owners, scaled(b), width) for b in (0, -0.5)]
+            [matrix.times_sparse(items, owners, scaled(b), width) for b in _HOP_BETAS]
             if matrix
             else [],
             self.neighbourhoods.times_sparse(items, owners, weights, width),
@@ -160,7 +160,7 @@ class Terms(struct.PyTreeNode):
         """The transpose of `sums` for one history: what a unit of each item adds along `slopes`."""
         parts = [self.neighbourhoods.T @ slopes.by_item]
         if self.matrix:
-            for beta, slope in zip((0, -0.5), slopes.by_user, strict=True):
+            for beta, slope in zip(_HOP_BETAS, slopes.by_user, strict=True):
                 parts.append(self._power(-beta)[:, None] * (self.matrix.T @ slope))
         for beta, slope in zip(_BETAS, slopes.spectra, strict=True):
             parts.append(self._power(-beta)[:, None] * (self.vectors @ slope))
