@@ -17,7 +17,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.11",
     packages=find_packages(include=["cfjax", "cfjax.*"]),
-    package_data={"cfjax": ["py.typed", "*.pyi"]},
+    package_data={"": ["py.typed", "*.pyi"]},
     install_requires=[
         "absl-py>=2.1",
         "charset-normalizer>=3.4",

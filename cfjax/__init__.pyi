@@ -1,26 +1,26 @@
 from . import data as data
 from . import filters as filters
-from . import flags as flags
 from . import graph as graph
 from . import losses as losses
 from . import metrics as metrics
 from . import models as models
 from . import plots as plots
-from . import sampling as sampling
 from . import spectrum as spectrum
 from . import training as training
+from ._backend.mesh import Devices as Devices
+from ._base.errors import DivergenceError as DivergenceError
+from ._base.errors import InputError as InputError
+from ._base.errors import WorkerLostError as WorkerLostError
+from ._base.settings import setting as setting
 from .data import Interactions as Interactions
 from .data import k_core as k_core
 from .data import load_benchmark as load_benchmark
 from .data import read as read
 from .data import split as split
 from .data import synthetic_shop as synthetic_shop
-from .errors import DivergenceError as DivergenceError
-from .errors import InputError as InputError
-from .errors import WorkerLostError as WorkerLostError
-from .evaluation import compare as compare
+from .evaluation.lists import compare as compare
+from .evaluation.search import tune as tune
 from .graph import Graph as Graph
-from .mesh import Devices as Devices
 from .models import BSPM as BSPM
 from .models import GFCF as GFCF
 from .models import JGCF as JGCF
@@ -38,7 +38,7 @@ from .serving import Recommender as Recommender
 from .serving import evaluate as evaluate
 from .serving import fit as fit
 from .serving import load as load
-from .settings import setting as setting
-from .tuning import tune as tune
 
 __version__: str
+from .scoring.model import Context as Context
+from .scoring.model import Model as Model

@@ -11,7 +11,7 @@ anything that has `@`: a `Graph`, a BCOO matrix or a dense one. Analysis of plai
 [-0.5, 0.0625, 2.5]
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -20,10 +20,8 @@ import numpy as np
 from flax import struct
 from jax import Array
 
-from cfjax.errors import InputError
-
-Numbers = Any  # a scalar, a sequence, or a NumPy or JAX array
-Operator = Any  # a pytree with `@`
+from cfjax._base.errors import InputError
+from cfjax.recurrence import Numbers, Operator, clenshaw, unroll
 
 
 def _is_jax(*trees: Any) -> bool:
@@ -39,15 +37,6 @@ class _Diagonal(struct.PyTreeNode):
 
     def __matmul__(self, x: Numbers) -> Numbers:
         return self.values * x
-
-
-def multiply_add(
-    operator: Operator, factor: Numbers, x: Numbers, addends: Sequence[tuple[Numbers, Numbers]]
-) -> Numbers:
-    """factor · (operator @ x) + Σ c · y over the addends (c, y), in one pass where offered."""
-    if hasattr(operator, "multiply_add"):
-        return operator.multiply_add(factor, x, addends)
-    return sum((c * y for c, y in addends), factor * (operator @ x))
 
 
 class Basis(struct.PyTreeNode):
@@ -68,7 +57,7 @@ class Basis(struct.PyTreeNode):
         self, operator: Operator, x: Numbers, perturb: Callable[[int, Array], Array] | None = None
     ) -> list[Numbers]:
         """P_k(operator) x for each k; `perturb(k, term)` may alter a term before it is reused."""
-        return [x, *_recurrence(self, operator, x, perturb=perturb)]
+        return [x, *unroll(self.scale, self.shift, self.damping, operator, x, perturb=perturb)]
 
     @jax.jit
     def stack(self, operator: Operator, x: Array) -> Array:
@@ -98,34 +87,6 @@ class Basis(struct.PyTreeNode):
         return (matrix / self.scale) @ np.eye(order, order + 1)
 
 
-def _recurrence(
-    basis: Basis,
-    operator: Operator,
-    x: Numbers,
-    forcing: Numbers | None = None,
-    perturb: Callable[[int, Array], Array] | None = None,
-) -> Iterator[Numbers]:
-    """Yields y_1..y_K of y_{k+1} = (scale_k X + shift_k) y_k − damping_k y_{k−1} + f_{k+1} x.
-
-    It starts from y_0 = f_0 x. Each y is kept as a gain and an array, so y_0 costs no pass.
-    """
-    gain, current = (1 if forcing is None else forcing[0]), x
-    previous_gain, previous = 0, x
-    for k in range(basis.order):
-        addends = []
-        if basis.shift is not None:
-            addends.append((basis.shift[k] * gain, current))
-        if basis.damping is not None and k > 0:
-            addends.append((-basis.damping[k] * previous_gain, previous))
-        if forcing is not None:
-            addends.append((forcing[k + 1], x))
-        following = multiply_add(operator, basis.scale[k] * gain, current, addends)
-        if perturb is not None:
-            following = perturb(k + 1, following)
-        yield following
-        previous_gain, previous, gain, current = gain, current, 1, following
-
-
 class Filter(struct.PyTreeNode):
     """The polynomial Σ_k weights_k P_k."""
 
@@ -133,16 +94,8 @@ class Filter(struct.PyTreeNode):
     weights: Numbers
 
     def _times(self, operator: Operator, x: Numbers) -> Numbers:
-        """Clenshaw's rule: the recurrence run backwards, forced by the weights."""
-        if self.basis.order == 0:
-            return self.weights[0] * x
-        backwards = jax.tree.map(lambda coefficients: coefficients[::-1], self.basis)
-        if backwards.damping is not None:
-            backwards = backwards.replace(
-                damping=backwards.damping[np.arange(-1, self.basis.order - 1)]
-            )
-        *_, result = _recurrence(backwards, operator, x, self.weights[::-1])
-        return result
+        basis = self.basis
+        return clenshaw(basis.scale, basis.shift, basis.damping, self.weights, operator, x)
 
     @jax.jit
     def __call__(self, operator: Operator, x: Array) -> Array:

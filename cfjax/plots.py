@@ -13,7 +13,7 @@ from matplotlib import pyplot as plt
 from matplotlib.figure import Figure
 
 from cfjax import filters, spectrum
-from cfjax.errors import InputError
+from cfjax._base.errors import InputError
 from cfjax.filters import Filter
 from cfjax.models import JGCF, FilterModel
 from cfjax.serving import Recommender

@@ -12,7 +12,7 @@ import numpy as np
 from absl import flags
 
 import cfjax
-from cfjax.models import Model
+from cfjax.scoring.model import Model
 from experiments import protocols, runs
 from experiments.launch import figure, in_new_process, markdown, whole_numbers
 

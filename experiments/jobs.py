@@ -12,8 +12,9 @@ import numpy as np
 
 import cfjax
 from cfjax import Interactions, training
-from cfjax.models import Model, TrainedModel
-from cfjax.scorers import Embeddings
+from cfjax.models import TrainedModel
+from cfjax.scoring.model import Model
+from cfjax.scoring.scorers import Embeddings
 
 DIM, K = 64, 20
 
@@ -74,7 +75,7 @@ def _topk(data: Interactions) -> Call:
 def _fit_and_rank_job(model: Model) -> Job:
     def prepare(data: Interactions) -> Call:
         fit = cfjax.fit  # imports, Numba's among them, are not part of the job
-        importlib.import_module("cfjax.native.sparse")
+        importlib.import_module("cfjax._backend.native.sparse")
         return lambda: fit(data, model, progress=False).recommend(k=K, progress=False)
 
     return Job(prepare, 1, "gfcf")

@@ -10,7 +10,7 @@ from typing import Any
 from absl import app, flags
 
 from cfjax import InputError
-from cfjax.console import reporting
+from cfjax.cli.console import reporting
 
 
 def launch(main: Callable[[], None]) -> None:

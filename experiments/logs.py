@@ -10,14 +10,14 @@ import time
 from absl import flags
 
 import cfjax
-from cfjax.models import MODELS, model_class
+from cfjax.models import NAMES, model_class
 from experiments import protocols
 from experiments.launch import figure, launch, markdown
 from experiments.rivals import RIVALS
 from experiments.runs import DEVICES
 
 _DATA = flags.DEFINE_list("data", "synthetic", "Files, also under $CFJAX_DATA, or benchmarks.")
-_MODELS = flags.DEFINE_list("models", [*MODELS, *RIVALS], "The last two need `implicit`.")
+_MODELS = flags.DEFINE_list("models", [*NAMES, *RIVALS], "The last two need `implicit`.")
 _BY = flags.DEFINE_enum("by", "user", ["user", "time", "last"], "How the test set is cut.")
 _SEED = flags.DEFINE_integer("seed", 0, "Fixes every random choice.")
 

@@ -7,7 +7,8 @@ settings chosen under --protocol=validation. Data without an entry gets the mode
 from typing import Any
 
 from cfjax import InputError
-from cfjax.models import Model, model_class
+from cfjax.models import model_class
+from cfjax.scoring.model import Model
 
 Changes = dict[str, Any]
 

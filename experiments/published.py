@@ -1,6 +1,6 @@
 """The papers' Recall@20 and NDCG@20 on the published splits."""
 
-from cfjax.models import Model
+from cfjax.scoring.model import Model
 
 Figure = tuple[float, float]
 

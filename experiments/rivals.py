@@ -8,9 +8,10 @@ import scipy.sparse as sp
 
 import cfjax
 from cfjax import setting
-from cfjax.histories import Histories
-from cfjax.models import DirectModel
-from cfjax.scorers import Embeddings
+from cfjax.data import Interactions
+from cfjax.scoring.histories import Histories
+from cfjax.scoring.model import Context, Model
+from cfjax.scoring.scorers import Embeddings
 
 
 def _implicit() -> Any:
@@ -21,7 +22,7 @@ def _implicit() -> Any:
     return implicit
 
 
-class ALS(DirectModel):
+class ALS(Model):
     factors: int = setting(64, "Columns of each table.")
     regularization: float = setting(30.0, "The penalty.")
     alpha: float = setting(5.0, "The weight of a pair that is present.")
@@ -33,7 +34,8 @@ class ALS(DirectModel):
             "factors": [16, 32, 64, 128],
         }
 
-    def scorer(self, matrix: sp.csr_array, seed: int = 0, progress: bool = False) -> Embeddings:
+    def fit(self, data: Interactions, context: Context) -> Embeddings:
+        matrix, seed, progress = data.matrix, context.seed, context.progress
         from threadpoolctl import threadpool_limits
 
         with threadpool_limits(1, "blas"):  # as implicit asks
@@ -57,14 +59,15 @@ class _Similarities(NamedTuple):
         return (block @ self.matrix).toarray().T.astype(np.float32)
 
 
-class ItemKNN(DirectModel):
+class ItemKNN(Model):
     similarity: str = setting("Cosine", "The weighting.", choices=("Cosine", "TFIDF", "BM25"))
     neighbours: int = setting(100, "Kept for each item.")
 
     def search_space(self) -> dict[str, list[Any]]:
         return {"similarity": ["Cosine", "TFIDF", "BM25"], "neighbours": [10, 30, 100, 300, 1000]}
 
-    def scorer(self, matrix: sp.csr_array, seed: int = 0, progress: bool = False) -> _Similarities:
+    def fit(self, data: Interactions, context: Context) -> _Similarities:
+        matrix, seed, progress = data.matrix, context.seed, context.progress
         kind = getattr(_implicit().nearest_neighbours, f"{self.similarity}Recommender")
         model = kind(K=self.neighbours)
         with warnings.catch_warnings(action="ignore"):  # it warns of its own conversions
@@ -72,4 +75,4 @@ class ItemKNN(DirectModel):
         return _Similarities(model.similarity)
 
 
-RIVALS: dict[str, type[DirectModel]] = {"als": ALS, "itemknn": ItemKNN}
+RIVALS: dict[str, type[Model]] = {"als": ALS, "itemknn": ItemKNN}

@@ -15,8 +15,9 @@ import numpy as np
 from absl import flags
 
 import cfjax
-from cfjax.files import replacing
-from cfjax.models import Model, TrainedModel
+from cfjax._base.files import replacing
+from cfjax.models import TrainedModel
+from cfjax.scoring.model import Model
 from experiments.protocols import Parts
 
 Record = dict[str, Any]

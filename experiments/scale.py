@@ -20,8 +20,8 @@ from absl import flags
 
 import cfjax
 from cfjax import training
+from cfjax.data.writing import write_table
 from cfjax.models import TrainedModel
-from cfjax.tables import write_table
 from experiments.launch import in_new_process, launch, markdown, whole_numbers
 from experiments.runs import DEVICES
 

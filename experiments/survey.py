@@ -80,7 +80,7 @@ def _through_python(log: Path) -> dict[str, float]:
     seconds.once("import", lambda: cfjax.fit)
     data = seconds.once("read Parquet", cfjax.read, log)
     seconds.once("split", cfjax.split, data)
-    for name, kind in cfjax.models.MODELS.items():
+    for name, kind in cfjax.models.NAMES.items():
         trained = issubclass(kind, cfjax.models.TrainedModel)
         model = kind(
             **({"steps": STEPS} if trained else {"effort": "low"} if name == "auto" else {})

@@ -11,16 +11,16 @@ from pathlib import Path
 from absl import flags
 
 from cfjax import Devices
-from cfjax.console import share_output
-from cfjax.flags import define_settings, given_settings
-from cfjax.models import MODELS
+from cfjax.cli.console import share_output
+from cfjax.cli.flags import define_settings, given_settings
+from cfjax.models import NAMES, model_class
 from experiments import presets, protocols, runs
 from experiments.launch import launch, whole_numbers
 
 _DATA = flags.DEFINE_string(
     "data", "synthetic", "A benchmark's name, or a folder with train.txt and test.txt."
 )
-_MODEL = flags.DEFINE_string("model", "lightgcn", f"One of {', '.join(MODELS)}.")
+_MODEL = flags.DEFINE_string("model", "lightgcn", f"One of {', '.join(NAMES)}.")
 _PRESET = flags.DEFINE_string("preset", "fast", "fast, paper, or a variant (docs/experiments.md).")
 _PROTOCOL = flags.DEFINE_string(
     "protocol",
@@ -33,7 +33,7 @@ _EARLY_STOPPING = flags.DEFINE_boolean(
     "early_stopping", False, "Choose the step on valid.txt, or on a held-out tenth and then refit."
 )
 _OUT = flags.DEFINE_string("out", None, "A folder for the model, the result and a checkpoint.")
-define_settings(MODELS.values(), flags.FLAGS)
+define_settings(map(model_class, NAMES), flags.FLAGS)
 
 
 def main() -> None:

@@ -6,8 +6,9 @@ import pytest
 from absl.testing import parameterized
 from scipy.special import logsumexp
 
-from cfjax import losses, objectives
-from cfjax.sampling import Batch
+from cfjax import losses
+from cfjax.training import objectives
+from cfjax.training.sampling import Batch
 from tests import oracles
 from tests.oracles import assert_close, softplus
 

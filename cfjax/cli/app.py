@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from absl import flags
 
 import cfjax
+from cfjax._base.errors import InputError
 from cfjax.cli.commands import COMMANDS, Command
-from cfjax.console import reporting
-from cfjax.errors import InputError
+from cfjax.cli.console import reporting
 
 _OVERVIEW = """\
 cfjax turns a log of who touched what into top-K recommendations.

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from absl import flags
 
 import cfjax
+from cfjax._base.errors import InputError
 from cfjax.cli import options
 from cfjax.cli.options import Values, Words
-from cfjax.errors import InputError
 
 _log = logging.getLogger("cfjax")
 
@@ -63,7 +63,7 @@ def _split_flags(values: Values, _: Words) -> None:
 @_command("DATA --train=FILE --test=FILE", _split_flags, options.seed, options.reading)
 def split(values: Values, path: str) -> None:
     """Divide a log into a training file and a test file (.csv or .parquet)."""
-    from cfjax.tables import write_table
+    from cfjax.data.writing import write_table
 
     paths = (
         options.output(values, "train", path),
@@ -109,17 +109,21 @@ def _fit_flags(values: Values, words: Words) -> None:
     flags.DEFINE_boolean("tune", False, "First search the model's settings on a holdout.", values)
     # A model's settings need JAX, which plain help does not wait for.
     if (name := _model_name(words)) or not {"-h", "--help"} & set(words):
-        cfjax.flags.define_settings([cfjax.models.model_class(name or "auto")], values)
+        from cfjax.cli.flags import define_settings
+
+        define_settings([cfjax.models.model_class(name or "auto")], values)
 
 
 @_command("DATA --out=MODEL", _fit_flags, options.seed, options.sharing, options.reading)
 def fit(values: Values, path: str) -> None:
     """Fit a model to a log, and save it as one file."""
+    from cfjax.cli.flags import given_settings
+
     out = options.output(values, "out", path, values.checkpoint, values.log)
     if values.log:
         options.output(values, "log", path, values.warm_start, values.checkpoint)
     kind, devices = cfjax.models.model_class(values.model or "auto"), options.devices(values)
-    changes = cfjax.flags.given_settings(kind, values)
+    changes = given_settings(kind, values)
     model = kind().replace(**changes) if values.model or changes else None
     data, began = options.read(values, path), time.perf_counter()
     given = {
@@ -193,7 +197,7 @@ def _evaluate_flags(values: Values, _: Words) -> None:
 @_command("MODEL TEST", _evaluate_flags, options.sharing, options.reading)
 def evaluate(values: Values, first: str, second: str | None = None) -> None:
     """Measure recall, NDCG and more on held-out pairs, as JSON."""
-    from cfjax.tables import write_table
+    from cfjax.data.writing import write_table
 
     if (second is None) != bool(values.lists):
         raise InputError("Usage: cfjax evaluate MODEL TEST, or cfjax evaluate --lists=FILE TEST")

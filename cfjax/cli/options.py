@@ -9,9 +9,9 @@ from typing import Any
 from absl import flags
 
 import cfjax
-from cfjax.console import share_output
-from cfjax.errors import InputError
-from cfjax.files import check_writable
+from cfjax._base.errors import InputError
+from cfjax._base.files import check_writable
+from cfjax.cli.console import share_output
 
 Values = flags.FlagValues
 Words = Sequence[str]
@@ -131,7 +131,7 @@ def show(frames: Iterable[Any]) -> None:
     """CSV on standard output; a short result on a terminal is a table instead."""
     from itertools import chain
 
-    from cfjax.tables import write_csv
+    from cfjax.data.writing import write_csv
 
     frames = iter(frames)
     first = next(frames)

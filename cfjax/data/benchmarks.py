@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cfjax.data.adjacency import parse_adjacency
+from cfjax._base.errors import InputError
 from cfjax.data.interactions import Interactions, check_size
+from cfjax.data.reading.adjacency import parse_adjacency
 from cfjax.data.report import new_report
 from cfjax.data.splits import split
 from cfjax.data.synthetic import synthetic_shop
 from cfjax.data.vocabulary import Vocabulary
-from cfjax.errors import InputError
 
 
 class Download(NamedTuple):

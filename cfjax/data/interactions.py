@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import sparse
 
+from cfjax._base.errors import InputError
 from cfjax.data.report import Report, count_dropped, new_report
 from cfjax.data.vocabulary import Vocabulary
-from cfjax.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd

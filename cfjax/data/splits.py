@@ -5,9 +5,9 @@ import numbers
 
 import numpy as np
 
+from cfjax._base.errors import InputError
 from cfjax.data.interactions import Interactions
 from cfjax.data.vocabulary import Vocabulary
-from cfjax.errors import InputError
 
 
 def split(

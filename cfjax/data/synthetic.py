@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from cfjax._base.errors import InputError
 from cfjax.data.interactions import Interactions, check_size, csr
 from cfjax.data.report import new_report
 from cfjax.data.splits import seeded
 from cfjax.data.vocabulary import Vocabulary
-from cfjax.errors import InputError
 
 _DEPARTMENTS = (
     "Baking: Whisk, Loaf Tin, Rolling Pin, Sieve, Cake Stand",

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from cfjax.errors import InputError
+from cfjax._base.errors import InputError
 
 # How a whole number is written after a stay in a float column: 17850.0.
 FLOAT_SPELLING = r"(-?(?:0|[1-9][0-9]*))[.,]0"

@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from cfjax.device import by_device, native_call
-from cfjax.mesh import by_columns
+from cfjax._backend.device import by_device, native_call
+from cfjax._backend.mesh import by_columns
 
 # The portable forms work through the entries in chunks of about this many cells.
 _CHUNK_CELLS = 1 << 24

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 from jax import Array
 
-from cfjax.errors import InputError
+from cfjax._base.errors import InputError
 from cfjax.graph.adjacency import Graph
 from cfjax.graph.matrix import SparseMatrix
 

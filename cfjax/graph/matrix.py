@@ -10,8 +10,8 @@ import scipy.sparse as sp
 from flax import struct
 from jax import Array
 
-from cfjax.device import by_device, native_call
-from cfjax.errors import InputError
+from cfjax._backend.device import by_device, native_call
+from cfjax._base.errors import InputError
 from cfjax.graph.product import MOST_ADDENDS, entry_rows, product_p
 
 

@@ -9,7 +9,7 @@ _MOST_COOCCURRENCES = 2e9
 
 def _strongest(matrix: sp.csr_array, k: int, scale: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The k largest G_ij · scale_j of each row, with their j. Padding is item 0 at weight 0."""
-    from cfjax.native.best import cooccurring
+    from cfjax._backend.native.best import cooccurring
 
     by_item, by_user = matrix.tocsc(), (matrix.indptr, matrix.indices)
     scores, items = cooccurring(k, scale, by_item.indptr, by_item.indices, *by_user)

@@ -12,9 +12,9 @@ from jax import Array
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
-from cfjax.device import by_device, native_call
+from cfjax._backend.device import by_device, native_call
+from cfjax._backend.mesh import by_columns
 from cfjax.graph.gathers import portable_accumulate
-from cfjax.mesh import by_columns
 
 MOST_ADDENDS = 3
 _VALUES, _FACTORS, _X = 2, 6, 7  # positions among the operands

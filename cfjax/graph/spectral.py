@@ -10,10 +10,10 @@ from flax import struct
 from jax import Array
 
 from cfjax import filters
-from cfjax.device import EXACT
+from cfjax._backend.device import EXACT
+from cfjax._backend.randomness import uniform_table
+from cfjax._base.progress import progress_bar
 from cfjax.graph.matrix import SparseMatrix
-from cfjax.progress import progress_bar
-from cfjax.randomness import uniform_table
 
 _MOST_ROUNDS = 24
 _NEGLIGIBLE = 1e-6  # an eigenvalue this far below the largest is float32 rounding

@@ -1,4 +1,4 @@
-"""The two kinds of model: computed from the data directly, or trained by gradient descent."""
+"""Models that are trained by gradient descent."""
 
 import math
 from typing import Any, ClassVar, Self
@@ -8,10 +8,12 @@ import optax
 import scipy.sparse as sp
 from jax import Array
 
-from cfjax.errors import InputError
-from cfjax.ranking import Scorer
-from cfjax.scorers import Embeddings
-from cfjax.settings import Settings, setting
+from cfjax._base.errors import InputError
+from cfjax._base.settings import setting
+from cfjax.data import Interactions
+from cfjax.scoring.model import Context, Model
+from cfjax.scoring.ranking import Scorer
+from cfjax.scoring.scorers import Embeddings
 
 Params = dict[str, Any]
 
@@ -31,36 +33,6 @@ PLAIN_ADAM: dict[str, Any] = {
 def around(value: float | None, *factors: float) -> list[float]:
     """Multiples of a setting, to two digits."""
     return [float(f"{(value or 0) * factor:.2g}") for factor in factors]
-
-
-class Model(Settings):
-    """A recipe. It holds settings only; fitting it gives a scorer."""
-
-    _PAPER: ClassVar[dict[str, Any]] = {}
-
-    @classmethod
-    def paper(cls, **changes: Any) -> Self:
-        """The published recipe (for Gowalla, where it varies with the data)."""
-        return cls(**cls._PAPER | changes)
-
-    def resolved(self, matrix: sp.csr_array) -> Self:
-        """These settings, with those that follow the size of the data filled in."""
-        return self
-
-    def search_space(self) -> dict[str, list[Any]]:
-        """The values that `cfjax.tune` tries for a resolved model, strongest setting first."""
-        return {}
-
-    def memory(self, matrix: sp.csr_array, devices: int = 1) -> int:
-        """About how many bytes a resolved model needs on each device, to fit and to score."""
-        return 40 * matrix.nnz + 4 * 64 * 4 * sum(matrix.shape)
-
-
-class DirectModel(Model):
-    """A model that needs no training."""
-
-    def scorer(self, matrix: sp.csr_array, seed: int = 0, progress: bool = False) -> Scorer:
-        raise NotImplementedError
 
 
 class TrainedModel(Model):
@@ -89,6 +61,29 @@ class TrainedModel(Model):
     replacement: bool = setting(False, "Draw independently, instead of in shuffled passes.")
     validations: int = setting(20, "Checks of the validation data in a full run.", at_least=1)
     patience: int = setting(5, "Checks without a new best before stopping early.", at_least=1)
+
+    options: ClassVar[frozenset[str]] = frozenset(
+        {"validation", "warm_start", "optimizer", "start", "stop_at"}
+        | {"checkpoint", "checkpoint_seconds", "log", "tensorboard"}
+    )
+
+    def fit(self, data: Interactions, context: Context) -> Scorer:
+        from cfjax.training.validated import train_validated
+        from cfjax.training.warm_start import starting_from
+
+        options = dict(context.options)
+        if previous := options.pop("warm_start", None):
+            options["start"] = starting_from(previous, data)
+        options |= {"seed": context.seed, "devices": context.devices, "progress": context.progress}
+        trained = train_validated(self, data, options.pop("validation", None), **options)
+        context.notes.update(params=trained.params, history=trained.history)
+        return trained.scorer
+
+    def continued(self) -> Self:
+        # A chain of daily runs must not shrink the schedule again each day.
+        steps = min(self.steps, max(type(self).steps // 5, 1))
+        rate = min(self.learning_rate or math.inf, self.usual_rate / 2)
+        return self.replace(steps=steps, learning_rate=rate)
 
     def replace(self, **changes: Any) -> Self:
         # Asking for a number of steps overrides a recipe's epochs.

@@ -6,8 +6,8 @@ from typing import Any
 from numpy.polynomial import Polynomial
 
 from cfjax import filters
+from cfjax._base.settings import setting
 from cfjax.models.history_model import HistoryModel, Recipe
-from cfjax.settings import setting
 
 _SOLVER_ORDERS = {"euler": 1, "rk4": 4}
 

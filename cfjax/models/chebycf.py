@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from cfjax import filters
+from cfjax._base.settings import setting
 from cfjax.models.history_model import HistoryModel, Recipe
-from cfjax.settings import setting
 
 
 class ChebyCF(HistoryModel):

@@ -7,12 +7,12 @@ import jax.numpy as jnp
 from flax import linen as nn
 from jax import Array
 
+from cfjax._backend.randomness import uniform_table
+from cfjax._base.settings import setting
 from cfjax.filters import Filter
 from cfjax.graph import Graph
 from cfjax.models.graph_model import GraphModel
-from cfjax.objectives import unit_rows
-from cfjax.randomness import uniform_table
-from cfjax.settings import setting
+from cfjax.training.objectives import unit_rows
 
 
 class FilterModel(GraphModel):

@@ -9,12 +9,13 @@ from flax import linen as nn
 from flax import struct
 from jax import Array
 
-from cfjax import losses, objectives
-from cfjax.errors import InputError
+from cfjax import losses
+from cfjax._base.errors import InputError
+from cfjax._base.settings import setting
 from cfjax.graph import Graph, take_rows
 from cfjax.models.base import Params, TrainedModel, around
-from cfjax.sampling import Batch, Sampler
-from cfjax.settings import setting
+from cfjax.training import objectives
+from cfjax.training.sampling import Batch, Sampler
 
 # A loss on cosines does not check the vectors' lengths, which large steps would inflate.
 COSINE_RATE = 0.025

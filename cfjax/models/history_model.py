@@ -8,12 +8,13 @@ import scipy.sparse as sp
 from jax import Array
 
 from cfjax import filters
+from cfjax._base.settings import setting
+from cfjax.data import Interactions
 from cfjax.filters import Filter
 from cfjax.graph import SparseMatrix, degree_power, normalise
 from cfjax.graph.spectral import Gram, truncated_svd
-from cfjax.models.base import DirectModel
-from cfjax.scorers import HistoryFilter, LowRank, Polynomial
-from cfjax.settings import setting
+from cfjax.scoring.model import Context, Model
+from cfjax.scoring.scorers import HistoryFilter, LowRank, Polynomial
 
 _LARGE = 200_000  # edges; on a smaller graph the full polynomial is quick enough
 _CLOSE = 1e-3  # below the error of the last singular vectors themselves
@@ -28,7 +29,7 @@ class Recipe(NamedTuple):
     after_low_rank: Filter | None = None  # g
 
 
-class HistoryModel(DirectModel):
+class HistoryModel(Model):
     """Subclass this and return a `Recipe` from `recipe`."""
 
     rank: int = setting(256, "Singular vectors in the low-rank term.", at_least=0)
@@ -47,7 +48,8 @@ class HistoryModel(DirectModel):
         rank = min(self.rank, *matrix.shape) if self.alpha else 0
         return super().memory(matrix) + 4 * rank * (2 * sum(matrix.shape) + 3 * matrix.shape[1])
 
-    def scorer(self, matrix: sp.csr_array, seed: int = 0, progress: bool = False) -> HistoryFilter:
+    def fit(self, data: Interactions, context: Context) -> HistoryFilter:
+        matrix, seed, progress = data.matrix, context.seed, context.progress
         recipe, degrees = self.recipe(), matrix.sum(0, dtype=np.float64)
         normalised = SparseMatrix.from_scipy(normalise(matrix, 0.5, 0.5, np.float32))
 

@@ -7,10 +7,10 @@ import numpy as np
 from jax import Array
 
 from cfjax import filters
-from cfjax.mesh import side_by_side
+from cfjax._backend.mesh import side_by_side
+from cfjax._base.settings import setting
 from cfjax.models.base import PLAIN_ADAM
 from cfjax.models.filter_model import LayeredModel
-from cfjax.settings import setting
 
 
 class JGCF(LayeredModel):

@@ -1,13 +1,12 @@
 """The baseline that every model should beat."""
 
-import scipy.sparse as sp
+from cfjax.data import Interactions
+from cfjax.scoring.model import Context, Model
+from cfjax.scoring.scorers import Popularity
 
-from cfjax.models.base import DirectModel
-from cfjax.scorers import Popularity
 
-
-class Popular(DirectModel):
+class Popular(Model):
     """Ranks items by how many users have them."""
 
-    def scorer(self, matrix: sp.csr_array, seed: int = 0, progress: bool = False) -> Popularity:
-        return Popularity.of(matrix)
+    def fit(self, data: Interactions, context: Context) -> Popularity:
+        return Popularity.of(data.matrix)

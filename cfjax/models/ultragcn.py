@@ -11,12 +11,12 @@ from flax import struct
 from jax import Array
 
 from cfjax import losses
+from cfjax._base.settings import setting
 from cfjax.graph import degree_power, pair_scores
 from cfjax.graph.neighbours import item_neighbours
 from cfjax.models.base import PLAIN_ADAM, Params, TrainedModel, around
-from cfjax.objectives import Negatives, mean_loss
-from cfjax.sampling import Sampler, draw
-from cfjax.settings import setting
+from cfjax.training.objectives import Negatives, mean_loss
+from cfjax.training.sampling import Sampler, draw
 
 
 def beta_factors(matrix: sp.csr_array) -> tuple[np.ndarray, np.ndarray]:

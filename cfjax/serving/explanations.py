@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from cfjax import ranking
-from cfjax.blend import Blend
 from cfjax.data import Interactions
-from cfjax.histories import Histories
-from cfjax.scorers import HistoryFilter, OrPopular
+from cfjax.models.auto.blend import Blend
+from cfjax.scoring import ranking
+from cfjax.scoring.histories import Histories
+from cfjax.scoring.scorers import HistoryFilter, OrPopular
 from cfjax.serving.fold_in import FoldIn
 
 REMAINDER = "(remainder)"

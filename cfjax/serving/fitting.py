@@ -1,8 +1,6 @@
 """From data and a model to a `Recommender`."""
 
-import inspect
 import logging
-import math
 import numbers
 import os
 from collections.abc import Mapping, Sequence
@@ -11,16 +9,15 @@ from typing import Any
 import jax
 
 from cfjax import data as logs
-from cfjax import tuning
+from cfjax._backend.device import device_memory
+from cfjax._backend.mesh import Devices, DeviceSpec
+from cfjax._base.errors import InputError
+from cfjax._base.limits import check_memory
 from cfjax.data import Interactions
-from cfjax.device import device_memory
-from cfjax.errors import InputError
-from cfjax.limits import check_memory
-from cfjax.mesh import Devices, DeviceSpec
-from cfjax.models import Auto, DirectModel, Model, TrainedModel, as_model
+from cfjax.evaluation import holdout, search
+from cfjax.models import Auto, as_model
+from cfjax.scoring.model import Context, Model
 from cfjax.serving.recommender import Recommender, load
-from cfjax.serving.warm_start import continued, starting_from
-from cfjax.training import Trained, train
 
 _log = logging.getLogger("cfjax")
 
@@ -57,36 +54,21 @@ def fit(
         raise InputError("There are no interactions to fit.")
     previous = load(warm_start) if isinstance(warm_start, str | os.PathLike) else warm_start
     if model is None:
-        model = Auto() if previous is None else continued(previous.model)
+        model = Auto() if previous is None else previous.model.continued()
     model = as_model(model)
-    for name in training.keys() - inspect.signature(train).parameters.keys():
-        hint = f"A model's settings go to its class, as in {type(model).__name__}({name}=...)."
-        raise InputError(f"fit has no option {name}. {hint}")
-    if not isinstance(model, TrainedModel):
-        for name, value in (training | {"validation": validation}).items():
-            if value is not None:
-                raise InputError(
-                    f"{name} applies to a model that is trained in steps, such as LightGCN, and "
-                    f"not to {type(model).__name__}."
-                )
+    given = training | {"validation": validation, "warm_start": previous}
+    given = {name: value for name, value in given.items() if value is not None}
+    for name in given.keys() - model.options:
+        raise InputError(f"{type(model).__name__} takes no option {name}.")
     _check_fits(model, data, devices)
     devices.check_same("model, data or seed", lambda: (model.to_dict(), data.fingerprint(), seed))
     options: dict[str, Any] = {"seed": seed, "devices": devices, "progress": progress}
     found: dict[str, Any] = {}
     if tune:
-        model, found["tuning"] = tuning.tune(data, model, None if tune is True else tune, **options)
-    if isinstance(model, Auto):
-        scorer, found["tuning"] = tuning.fit_auto(model, data, **options)
-    elif isinstance(model, DirectModel):
-        scorer = model.scorer(data.matrix, seed, progress)
-    else:
-        assert isinstance(model, TrainedModel)
-        if previous is not None:
-            training["start"] = starting_from(previous, data)
-        trained = _train(model, data, validation, **options, **training)
-        scorer, found["params"], found["history"] = trained.scorer, trained.params, trained.history
+        model, found["tuning"] = search.tune(data, model, None if tune is True else tune, **options)
+    scorer = model.fit(data, Context(**options, options=given, notes=found))
     if progress and "tuning" in found:
-        _log.info("%s", tuning.summary(found["tuning"]))
+        _log.info("%s", holdout.summary(found["tuning"]))
     about = (type(model).__name__, model.resolved(data.matrix).to_dict(), seed)
     return Recommender(data, jax.block_until_ready(scorer), *about, **found, devices=devices)
 
@@ -102,22 +84,3 @@ def _check_fits(model: Model, data: Interactions, devices: Devices) -> None:
         f"{advice}, or keep fewer users and items with k_core.",
         limit,
     )
-
-
-def _train(model: TrainedModel, data: Interactions, validation: Any, **options: Any) -> Trained:
-    if validation is None:
-        return train(model, data, **options)
-    if not isinstance(validation, float):
-        held_out = logs.read(validation).reindex(data.users, data.items)
-        return train(model, data, validation=held_out, **options)
-    part, held_out = logs.split(data, validation, seed=options["seed"])
-    if not len(held_out):
-        raise InputError("There are too few pairs to hold out for validation.")
-    checkpoint = options.get("checkpoint")
-    trial_options: dict[str, Any] = options | {
-        "checkpoint": checkpoint and f"{checkpoint}.validation"
-    }
-    trial = train(model, part, validation=held_out, **trial_options)
-    stop_at = math.ceil(trial.step / trial.model.steps * model.resolved(data.matrix).steps)
-    _log.info("Validation was best at step %d; refitting on all the data.", trial.step)
-    return train(model, data, stop_at=stop_at, **options)

@@ -7,8 +7,8 @@ from flax import struct
 from jax import Array
 
 from cfjax.graph import degree_power, normalise
-from cfjax.histories import Histories
-from cfjax.scorers import Embeddings, HistoryFilter, LowRank
+from cfjax.scoring.histories import Histories
+from cfjax.scoring.scorers import Embeddings, HistoryFilter, LowRank
 
 _MOST_USERS = 100_000  # plenty to fit a dim × dim map
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from cfjax._base.errors import InputError
 from cfjax.data import Interactions, Vocabulary, read
-from cfjax.errors import InputError
 
 _log = logging.getLogger("cfjax")
 

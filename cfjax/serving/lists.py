@@ -8,8 +8,14 @@ import pandas as pd
 
 from cfjax import data as logs
 from cfjax.data import Interactions, Vocabulary, id_text
-from cfjax.evaluation import Cutoffs, Evaluation, checked_cutoffs, evaluate_lists, held_out_users
-from cfjax.ranking import Lists
+from cfjax.evaluation.lists import (
+    Cutoffs,
+    Evaluation,
+    checked_cutoffs,
+    evaluate_lists,
+    held_out_users,
+)
+from cfjax.scoring.ranking import Lists
 
 _ROWS_A_FRAME = 1 << 17
 

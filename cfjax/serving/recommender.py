@@ -13,19 +13,21 @@ import pandas as pd
 import scipy.sparse as sp
 
 from cfjax import data as logs
-from cfjax import evaluation, ranking
-from cfjax.errors import InputError
-from cfjax.files import PathLike
-from cfjax.limits import check_memory
-from cfjax.mesh import ONE_DEVICE, Devices, DeviceSpec
-from cfjax.models import MODELS, Model
-from cfjax.objectives import unit_rows
-from cfjax.scorers import Embeddings, OrPopular, Popularity
+from cfjax._backend.mesh import ONE_DEVICE, Devices, DeviceSpec
+from cfjax._base.errors import InputError
+from cfjax._base.files import PathLike
+from cfjax._base.limits import check_memory
+from cfjax.data.writing import write_table
+from cfjax.evaluation import lists as evaluation
+from cfjax.models import NAMES, model_class
+from cfjax.scoring import ranking
+from cfjax.scoring.model import Model
+from cfjax.scoring.scorers import Embeddings, OrPopular, Popularity
 from cfjax.serving import ids, lists, storage
 from cfjax.serving.explanations import Explainer
 from cfjax.serving.fold_in import FoldIn
 from cfjax.serving.vectors import Vectors
-from cfjax.tables import write_table
+from cfjax.training.objectives import unit_rows
 
 _log = logging.getLogger("cfjax")
 
@@ -54,9 +56,9 @@ class Recommender(storage.Fitted):
     @property
     def model(self) -> Model:
         """The built-in model with these settings."""
-        if self.model_name.lower() not in MODELS:
+        if self.model_name.lower() not in NAMES:
             raise InputError(f"{self.model_name} is not a built-in model; see `settings`.")
-        return MODELS[self.model_name.lower()](**self.settings)
+        return model_class(self.model_name.lower())(**self.settings)
 
     def recommend(
         self,

@@ -7,15 +7,16 @@ import jax
 import scipy.sparse as sp
 from flax import traverse_util
 
-from cfjax.blend import Blend, Terms, Weights, damped
+from cfjax._base.errors import InputError
+from cfjax._base.files import PathLike, read_archive, write_archive
 from cfjax.data import Interactions, Vocabulary
-from cfjax.errors import InputError
-from cfjax.files import PathLike, read_archive, write_archive
 from cfjax.filters import Basis, Filter
 from cfjax.graph import SparseMatrix
+from cfjax.models.auto.blend import Blend, Weights
+from cfjax.models.auto.terms import Terms, damped
 from cfjax.models.base import Params
-from cfjax.ranking import Scorer
-from cfjax.scorers import Embeddings, HistoryFilter, LowRank, Polynomial, Popularity
+from cfjax.scoring.ranking import Scorer
+from cfjax.scoring.scorers import Embeddings, HistoryFilter, LowRank, Polynomial, Popularity
 
 _KIND, FORMAT_VERSION = "cfjax model", 1
 _CSR = ("values", "columns", "starts")

@@ -8,13 +8,14 @@ import jax
 import numpy as np
 import pandas as pd
 
-from cfjax.blend import Blend, damped
+from cfjax._base.errors import InputError
+from cfjax._base.files import PathLike, replacing
 from cfjax.data import Interactions
-from cfjax.errors import InputError
-from cfjax.files import PathLike, replacing
-from cfjax.ranking import Scorer
-from cfjax.scorers import Embeddings, HistoryFilter, Popularity
-from cfjax.tables import write_table
+from cfjax.data.writing import write_table
+from cfjax.models.auto.blend import Blend
+from cfjax.models.auto.terms import damped
+from cfjax.scoring.ranking import Scorer
+from cfjax.scoring.scorers import Embeddings, HistoryFilter, Popularity
 
 _ROWS_A_FRAME = 1 << 14
 

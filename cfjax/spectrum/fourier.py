@@ -11,11 +11,11 @@ from jax import Array
 from scipy.sparse import csgraph, linalg
 
 from cfjax import filters
+from cfjax._base.errors import InputError
+from cfjax._base.limits import check_memory
 from cfjax.data import read
-from cfjax.errors import InputError
 from cfjax.graph import Graph, SparseMatrix, adjacency_of, normalise
 from cfjax.graph.spectral import truncated_svd
-from cfjax.limits import check_memory
 
 MOST_EXACT_NODES = 4000
 _OPERATORS = ("adjacency", "normalised_laplacian", "laplacian")

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cfjax._base.errors import InputError
 from cfjax.data import read
-from cfjax.errors import InputError
-from cfjax.evaluation import found_in_lists, held_out_users, lists_for
+from cfjax.evaluation.lists import found_in_lists, held_out_users, lists_for
 from cfjax.serving import Recommender
 
 

@@ -8,8 +8,8 @@ import pandas as pd
 import scipy.sparse as sp
 from scipy.sparse import csgraph
 
+from cfjax._base.errors import InputError
 from cfjax.data import read
-from cfjax.errors import InputError
 from cfjax.graph import Graph, adjacency_of, pair_scores
 
 

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from cfjax._base.errors import InputError
 from cfjax.data import read
-from cfjax.errors import InputError
 from cfjax.graph import normalise
-from cfjax.ranking import top_k
+from cfjax.scoring.ranking import top_k
 from cfjax.serving import Recommender
 from cfjax.spectrum.fourier import singular_triples
 

@@ -1,6 +1,5 @@
 """Training: a pure `step`, and the loop around it."""
 
-from cfjax.training.loop import Trained, train
-from cfjax.training.update import TrainState, init_state, run_steps, step
+import lazy_loader
 
-__all__ = ["TrainState", "Trained", "init_state", "run_steps", "step", "train"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

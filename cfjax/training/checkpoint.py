@@ -10,8 +10,8 @@ from typing import Any
 
 import jax
 
-from cfjax.errors import InputError
-from cfjax.files import read_archive, write_archive
+from cfjax._base.errors import InputError
+from cfjax._base.files import read_archive, write_archive
 from cfjax.models.base import Params
 from cfjax.training.update import TrainState
 from cfjax.training.watch import Watch

@@ -5,8 +5,8 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from cfjax.errors import InputError
-from cfjax.files import PathLike, check_writable
+from cfjax._base.errors import InputError
+from cfjax._base.files import PathLike, check_writable
 
 Record = dict[str, Any]
 

@@ -9,13 +9,13 @@ from typing import Any
 import jax
 import numpy as np
 
+from cfjax._backend.mesh import Devices, DeviceSpec
+from cfjax._base.files import PathLike, check_writable
+from cfjax._base.progress import progress_bar
 from cfjax.data import Interactions
-from cfjax.evaluation import evaluate
-from cfjax.files import PathLike, check_writable
-from cfjax.mesh import Devices, DeviceSpec
+from cfjax.evaluation.lists import evaluate
 from cfjax.models.base import Params, TrainedModel
-from cfjax.progress import progress_bar
-from cfjax.scorers import Embeddings, Popularity
+from cfjax.scoring.scorers import Embeddings, Popularity
 from cfjax.training import checkpoint as checkpoints
 from cfjax.training.job import Job
 from cfjax.training.logs import Record, record_writer

@@ -10,7 +10,7 @@ import optax
 from flax import struct
 from jax import Array
 
-from cfjax.mesh import Devices, DeviceSpec, keep_layout, mesh_of
+from cfjax._backend.mesh import Devices, DeviceSpec, keep_layout, mesh_of
 from cfjax.models.base import Params, TrainedModel
 
 Optimizer: TypeAlias = optax.GradientTransformation | None

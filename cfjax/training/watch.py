@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from cfjax.errors import DivergenceError
+from cfjax._base.errors import DivergenceError
 
 # Patience starts once a model beats the popularity baseline by this factor. UltraGCN first
 # learns popularity alone, and then stays there for up to a sixth of its run.

@@ -5,8 +5,8 @@ import threading
 
 import pytest
 
+from cfjax._base.errors import InputError
 from cfjax.data import benchmarks, load_benchmark
-from cfjax.errors import InputError
 
 TRAIN, TEST = "0 1 2\n1 \n2 0\r\n\n", "0 4\n3\n"
 

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from cfjax._base.errors import InputError
 from cfjax.data import read
-from cfjax.errors import InputError
 
 
 @pytest.mark.parametrize(

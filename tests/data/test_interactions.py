@@ -8,9 +8,9 @@ import pytest
 from scipy import sparse
 
 import cfjax
+from cfjax._base.errors import InputError
 from cfjax.data import Interactions, Vocabulary, read, synthetic_shop
 from cfjax.data.interactions import _sort_with_order, check_size
-from cfjax.errors import InputError
 
 
 def test_importing_loads_no_heavy_library():

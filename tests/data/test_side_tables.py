@@ -1,8 +1,8 @@
 import pandas as pd
 import pytest
 
+from cfjax._base.errors import InputError
 from cfjax.data import read_lists, read_names
-from cfjax.errors import InputError
 
 
 def test_an_id_gets_its_most_frequent_name(write):

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from cfjax._base.errors import InputError
 from cfjax.data import k_core, read, split, synthetic_shop
-from cfjax.errors import InputError
 
 
 @pytest.fixture(scope="module")

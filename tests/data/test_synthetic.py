@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from cfjax._base.errors import InputError
 from cfjax.data import load_benchmark, synthetic, synthetic_names, synthetic_shop
-from cfjax.errors import InputError
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@ import gzip
 
 import pytest
 
+from cfjax._base.errors import InputError
 from cfjax.data import read
-from cfjax.errors import InputError
 
 HEADER, BODY = "user,item,note\n", "José,Crème €5,x\n007,b,y\n007,Crème €5,z\n"
 CLEAN = HEADER + BODY

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from cfjax._base.errors import InputError
 from cfjax.data import read, split
-from cfjax.errors import InputError
 
 
 @pytest.fixture

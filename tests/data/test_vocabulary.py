@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from cfjax._base.errors import InputError
 from cfjax.data import Vocabulary
-from cfjax.errors import InputError
 
 
 @pytest.mark.parametrize("ids", [["3", "7"], [3, 7], np.array([3, 7], np.uint8)])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import cfjax
-from cfjax.models import MODELS
+from cfjax.models import NAMES, model_class
 from experiments import presets, protocols, runs
 
 
@@ -69,12 +69,12 @@ def test_protocols_keep_their_parts_apart(folder, shop):
     )
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", NAMES)
 def test_every_preset_resolves(name, shop):
     for preset in ("fast", "paper"):
         for data in [*cfjax.data.BENCHMARKS, "other"]:
             assert isinstance(
-                presets.model(name, preset, data).resolved(shop[0].matrix), MODELS[name]
+                presets.model(name, preset, data).resolved(shop[0].matrix), model_class(name)
             )
 
 

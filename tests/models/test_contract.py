@@ -8,13 +8,14 @@ import pytest
 import scipy.sparse as sp
 
 import cfjax
-from cfjax.models import MODELS, HistoryModel, TrainedModel
+from cfjax._base.settings import describe
+from cfjax.models import NAMES, HistoryModel, TrainedModel, model_class
 
-every_model = pytest.mark.parametrize("name", MODELS)
+every_model = pytest.mark.parametrize("name", NAMES)
 
 
 def quick(name, **changes):
-    model = MODELS[name]()
+    model = model_class(name)()
     if isinstance(model, TrainedModel):
         return model.replace(
             **{"steps": 5, "batch_size": 256, "group_size": 32, "negatives": 16} | changes
@@ -22,7 +23,7 @@ def quick(name, **changes):
     return model
 
 
-@pytest.mark.parametrize("name", sorted(MODELS.keys() - {"popular"}))
+@pytest.mark.parametrize("name", sorted(NAMES.keys() - {"popular"}))
 def test_a_planted_pattern_is_recovered(name):
     """Users like the items of their own one of four groups, and have seen most of them."""
     liked = np.arange(160)[:, None] % 4 == np.arange(60) % 4
@@ -57,11 +58,11 @@ def test_everyone_has_everything(name):
 _HUB = """
 import json, resource, sys
 import numpy as np, scipy.sparse as sp, cfjax
-from cfjax.models import MODELS, HistoryModel, TrainedModel
+from cfjax.models import NAMES, model_class, HistoryModel, TrainedModel
 size = 200_000
 hub = sp.csr_array((np.arange(size) < 50_000)[None] * 1.0)
 data, lengths = cfjax.read(sp.vstack([sp.eye_array(size), hub])), []
-for kind in MODELS.values():
+for kind in map(model_class, NAMES):
     model = kind(steps=2, dim=16) if issubclass(kind, TrainedModel) else kind()
     model = model.replace(rank=8) if isinstance(model, HistoryModel) else model
     lengths.append(len(cfjax.fit(data, model).recommend([0, size], k=5)))
@@ -74,16 +75,16 @@ print(json.dumps([lengths, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 
 def test_memory_follows_edges_in_every_model(python):
     """Users × items would be 160 GB here, the hub's item pairs 10 GB, and padded rows 40 GB."""
     lengths, peak = json.loads(python("-c", _HUB).stdout)
-    assert lengths == [10] * len(MODELS)
+    assert lengths == [10] * len(NAMES)
     assert peak < 2.5e9
 
 
 @every_model
 def test_settings_are_frozen_checked_and_round_trip(name):
-    kind = MODELS[name]
+    kind = model_class(name)
     for model in (kind(), kind.paper()):
         assert kind(**json.loads(json.dumps(model.to_dict()))) == model
-    assert all(setting.help for setting in cfjax.settings.describe(kind).values())
+    assert all(setting.help for setting in describe(kind).values())
     with pytest.raises(cfjax.InputError, match="no setting"):
         kind(layer=3)
 

@@ -6,7 +6,7 @@ import scipy.sparse as sp
 from scipy import special
 
 import cfjax
-from cfjax import objectives
+from cfjax.training import objectives
 from tests import oracles
 from tests.oracles import assert_close, softplus
 
@@ -75,7 +75,7 @@ def test_both_schedules_estimate_the_papers_loss_and_gradient(by, schedule):
 
 
 def test_the_penalty_of_a_batch_of_one():
-    batch = cfjax.sampling.Sampler.from_matrix(sp.csr_array([[1.0, 0.0]])).batch(KEY, 0, 1)
+    batch = cfjax.training.sampling.Sampler.from_matrix(sp.csr_array([[1.0, 0.0]])).batch(KEY, 0, 1)
     table = jnp.array([[3.0, 4.0], [0, 0], [0, 0]])
     assert objectives.exposure_penalty(table, batch.exposure) == 12.5
 

@@ -8,20 +8,20 @@ import pytest
 
 import cfjax
 from cfjax import InputError
-from cfjax.models import MODELS, TrainedModel
-from cfjax.scorers import Embeddings
+from cfjax.models import NAMES, TrainedModel, model_class
+from cfjax.scoring.scorers import Embeddings
 from cfjax.serving import lists
 from tests.oracles import assert_close
 
 
 def small(name):
-    model = MODELS[name]()
+    model = model_class(name)()
     if isinstance(model, TrainedModel):
         return model.replace(steps=100, dim=16, group_size=64, negatives=16)
     return model if name in ("popular", "auto") else model.replace(rank=8)
 
 
-@pytest.fixture(scope="module", params=MODELS)
+@pytest.fixture(scope="module", params=NAMES)
 def fitted(request, shop):
     return cfjax.fit(shop[0], small(request.param))
 
@@ -187,7 +187,7 @@ def test_a_refit_sees_a_changed_file(tmp_path):
 @pytest.mark.parametrize("name", ["lists.csv", "lists.tsv.gz", "lists.parquet"])
 def test_lists_stream_to_a_file_in_pieces(gfcf, tmp_path, monkeypatch, name):
     monkeypatch.setattr(lists, "_ROWS_A_FRAME", 100)
-    monkeypatch.setattr(cfjax.ranking, "block_width", lambda *_: 64)
+    monkeypatch.setattr(cfjax.scoring.ranking, "block_width", lambda *_: 64)
     options, sizes = {"k": 3, "names": {"i1": "One, two"}}, []
     gfcf.recommend(out=lambda frames: sizes.extend(map(len, frames)), **options)
     assert max(sizes) == 64 * 3

@@ -1,0 +1,1 @@
+"""The choice of device, the CPU kernels, and the mesh."""

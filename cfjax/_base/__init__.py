@@ -1,0 +1,1 @@
+"""Errors, settings, files, limits and progress."""

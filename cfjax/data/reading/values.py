@@ -1,0 +1,165 @@
+"""Columns of numbers and of times, however they are spelled.
+
+One spelling must fit a whole column. Where two fit and disagree, that is an error, not a guess.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from cfjax._base.errors import InputError
+from cfjax.data.reading.columns import TIME, Role
+from cfjax.data.reading.sources import Table
+from cfjax.data.report import notify
+
+# SQL expressions over the text `x`, keyed by what they take it for. Each gives NULL on a misfit.
+Rivals = Mapping[str, str]
+
+_SAMPLE_ROWS = 200
+MISSING = r"(?i)\s*(|-|n/?a|na[nt]|null|none|\\N|#.*[!?]|#N/A)\s*"
+_SPACES = r" \x{a0}\x{202f}"
+
+
+def _grouped_number(decimal: str, thousands: str) -> str:
+    marks = f"[{thousands}{_SPACES}'']"
+    digits = rf"[-+]?([1-9]\d{{0,2}}({marks}\d{{3}})+|\d*)([{decimal}]\d+)?([eE][-+]?\d+)?"
+    plain = f"replace(regexp_replace(x, '{marks}', '', 'g'), ',', '.')"
+    return f"CASE WHEN regexp_full_match(trim(x), '{digits}') THEN try_cast({plain} AS DOUBLE) END"
+
+
+_PLAIN = {"a number": "try_cast(x AS DOUBLE)"}
+_GROUPED = {
+    "a decimal point": f"coalesce(try_cast(x AS DOUBLE), {_grouped_number('.', ',')})",
+    "a decimal comma": _grouped_number(",", "."),
+}
+# The cast alone would round 1.5 and 15e-1.
+_WHOLE = {
+    "a count": "CASE WHEN NOT (contains(x, '.') OR contains(x, '-')) THEN try_cast(x AS BIGINT) END"
+}
+# Time zones are slow, so the commonest form skips them. Without the test for four digits, DuckDB
+# would read 01/02/24 as a day in the year 1.
+_ISO_TIME = r"""CASE
+    WHEN x LIKE '____-__-_____:__:__' THEN epoch_us(try_cast(x AS TIMESTAMP))
+    WHEN regexp_matches(x, '^\s*\d{4}\D') THEN epoch_us(try_cast(x AS TIMESTAMPTZ)) END"""
+_CLOCKS = (" %H:%M", " %H:%M:%S", "", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S.%f", " %H:%M:%S %z")
+
+
+def _dates(*days: str, shaped: str = "") -> str:
+    """Reads ISO 8601, or text that matches `shaped` by one of the date formats and any clock."""
+    # %y goes first: %Y would take 24 for the year 24.
+    days = (*(day.replace("%Y", "%y") for day in days), *days)
+    formats = [day + clock for clock in _CLOCKS for day in days]
+    # Whatever stands between the parts of the date, and before the hour, becomes one space.
+    spaced = r"regexp_replace(x, '^\s*(\w+)[-./ ]+(\w+)[-./, ]+(\d+)[T, ]*', '\1 \2 \3 ')"
+    parsed = f"epoch_us(try_strptime(trim({spaced}), {formats}))"
+    return f"coalesce({_ISO_TIME}, CASE WHEN regexp_matches(x, '{shaped}') THEN {parsed} END)"
+
+
+_TIME_SPELLINGS: Sequence[Rivals] = (
+    {"ISO 8601": _ISO_TIME},
+    {
+        "the day first": _dates("%d %m %Y"),
+        "the month first": _dates("%m %d %Y", shaped=r"^\s*\d+[-/ ]"),
+        "the year first": _dates("%y %m %d", shaped=r"^\s*\d\d-"),
+    },
+    {"a named month": _dates("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")},
+)
+
+
+def read_numbers(table: Table, role: Role, keep: np.ndarray) -> np.ndarray:
+    """Each row's number as float64, NaN where blank. Only the rows in `keep` must make sense."""
+    if table.type_of(role) not in ("varchar", "enum"):
+        numbers = table.fetch(f'"{role.name}"::DOUBLE')
+    else:
+        fix = "Write plain numbers such as 1234.5, without thousands separators or units."
+        numbers = _settle(table, role, keep, _number_spellings(table), "a number", fix)
+    return np.ma.filled(numbers.astype(float), np.nan)
+
+
+def read_times(table: Table, keep: np.ndarray, time_format: str | None) -> np.ma.MaskedArray:
+    """Each row's time as int64, masked where blank.
+
+    Dates become microseconds since 1970 (UTC). Whole numbers stay as they are, and other numbers
+    are multiplied by a million.
+    """
+    kind = table.type_of(TIME)
+    if kind.startswith(("timestamp", "date")):
+        return table.fetch('epoch_us("time"::TIMESTAMP)')
+    if kind.endswith(("int", "integer")) and time_format is None:
+        return table.fetch('"time"::BIGINT')
+    spellings = [_WHOLE, *_TIME_SPELLINGS, *_number_spellings(table)]
+    if time_format is not None:
+        pattern = time_format.replace("'", "''")
+        spellings = [{time_format: f"epoch_us(try_strptime(trim(x), '{pattern}'))"}]
+    fix = "Give the format with time_format= / --time_format, such as '%d/%m/%Y %H:%M'."
+    times = _settle(table, TIME, keep, spellings, "a time", fix)
+    if times.dtype.kind == "f":
+        numbers = np.where(keep, times.filled(0), 0)
+        scaled = np.round(numbers * (1e6 if (numbers != np.floor(numbers)).any() else 1))
+        if not (np.abs(scaled) < 2**63).all():
+            raise InputError(f"The {table.describe(TIME)} holds numbers too large to be times.")
+        times = np.ma.array(scaled.astype(np.int64), mask=times.mask)
+    return times
+
+
+def _number_spellings(table: Table) -> list[Rivals]:
+    # Semicolons suggest a country where 1.200 may be twelve hundred.
+    return [_GROUPED] if table.separator == ";" else [_PLAIN, _GROUPED]
+
+
+def _settle(
+    table: Table, role: Role, keep: np.ndarray, spellings: Sequence[Rivals], noun: str, fix: str
+) -> np.ma.MaskedArray:
+    """The column under the first spelling that fits all of it."""
+    stride = -(-len(keep) // _SAMPLE_ROWS)
+    table.db.execute(
+        f"""CREATE OR REPLACE VIEW cells AS
+            SELECT rowid AS place, "{role.name}"::VARCHAR AS x FROM log;
+        CREATE OR REPLACE TABLE few AS FROM cells WHERE place % {stride} = 0"""
+    )
+    failures = []
+    for rivals in spellings:
+        fits = {}
+        for meaning, expression in rivals.items():
+            # A sample rules most spellings out before a pass over the whole column.
+            values, misfits = _attempt(table, expression, "few", keep[::stride])
+            if len(misfits):
+                failures.append((False, misfits[0] * stride))
+                continue
+            if stride > 1:
+                values, misfits = _attempt(table, expression, "cells", keep)
+            if len(misfits):
+                failures.append((True, misfits[0]))
+            else:
+                fits[meaning] = values
+        if fits:
+            (meaning, first), *others = fits.items()
+            for rival, other in others:
+                if (differ := keep & (first != other).filled(False)).any():
+                    raise InputError(
+                        f"{_cell(table, role, differ.argmax())} could be read with {meaning} or "
+                        f"{rival}, and no other row settles it. {fix}"
+                    )
+            if meaning in ("the day first", "the month first", "a decimal comma"):
+                notify(table.report, f"Read the {table.describe(role)} with {meaning}.")
+            return first
+    # Blame the cell that stopped the spelling that got furthest.
+    raise InputError(f"Cannot read {_cell(table, role, max(failures)[1])} as {noun}. {fix}")
+
+
+def _attempt(
+    table: Table, expression: str, relation: str, keep: np.ndarray
+) -> tuple[np.ma.MaskedArray, np.ndarray]:
+    """The values, and the kept rows that gave none although they are not blank."""
+    values = table.fetch(expression, relation)
+    if values.dtype.kind == "f":
+        values = np.ma.masked_where(np.isnan(values.data), values)
+    misfits = keep & np.ma.getmaskarray(values)
+    if misfits.any():
+        misfits &= table.fetch(f"NOT regexp_full_match(x, '{MISSING}')", relation).filled(False)
+    return values, np.flatnonzero(misfits)
+
+
+def _cell(table: Table, role: Role, row: int | np.integer) -> str:
+    value = table.db.execute("SELECT x FROM cells WHERE place = ?", [int(row)]).fetchall()[0][0]
+    return f"{value[:60]!r} (data row {row + 1:,} of the {table.describe(role)})"

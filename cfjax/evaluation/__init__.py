@@ -1,0 +1,1 @@
+"""Holdouts, metrics of lists, tuning and backtests."""

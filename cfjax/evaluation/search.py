@@ -1,0 +1,98 @@
+"""Searches any model's settings on held-out training data, one setting at a time."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from cfjax._backend.mesh import Devices, DeviceSpec
+from cfjax._base.errors import DivergenceError, InputError
+from cfjax._base.limits import check_memory
+from cfjax._base.progress import progress_bar
+from cfjax.data import read
+from cfjax.evaluation.holdout import METRICS, Holdout
+from cfjax.models import Auto, as_model
+from cfjax.scoring.model import Context, Model
+
+_MOST_USERS = 10_000
+
+
+class Tuned(NamedTuple):
+    """The best model, not yet fitted, and a report with every trial."""
+
+    model: Model
+    report: dict[str, Any]
+
+
+def tune(
+    data: Any,
+    model: Model | str,
+    space: Mapping[str, Sequence[Any]] | None = None,
+    *,
+    trials: int = 30,
+    holdout: str = Auto.holdout,
+    seed: int = 0,
+    devices: DeviceSpec = None,
+    progress: bool = True,
+) -> Tuned:
+    """Finds the settings with the best sum of Recall@20 and NDCG@20 on `Auto`'s holdout.
+
+    From the model as given, it tries each value of one setting, keeps the best, and moves to the
+    next, until a whole round changes nothing or it has made `trials` fits.
+
+    Args:
+      space: the values to try for each setting; by default, the model's own `search_space`.
+    """
+    devices, data, model = Devices.of(devices), read(data), as_model(model)
+    if not isinstance(trials, int) or trials < 1:
+        raise InputError(f"trials must be a whole number from 1, not {trials!r}.")
+    split = Holdout.of(data, holdout, _MOST_USERS, seed)
+    if not len(split.users):
+        raise InputError("There are too few pairs to hold out for tuning.")
+    matrix = split.train.matrix
+    space = _checked(model, model.resolved(matrix).search_space() if space is None else space)
+    results: dict[Model, dict[str, Any]] = {}
+
+    def merit(candidate: Model) -> float:
+        resolved = candidate.resolved(matrix)
+        if resolved not in results and len(results) < trials:
+            check_memory(resolved.memory(matrix), f"A trial of {candidate}", "Narrow the space.")
+            scores = _trial(resolved, split, seed, devices)
+            results[resolved] = {name: resolved.to_dict()[name] for name in space} | scores
+            bar.update()
+        return sum(results.get(resolved, {}).get(name, -math.inf) for name in METRICS)
+
+    with progress_bar("Tuning", None, "fits", shown=progress and devices.writes) as bar:
+        best, before = model, None
+        while best != before:
+            before = best
+            for name, values in space.items():
+                best = max([best, *(best.replace(**{name: value}) for value in values)], key=merit)
+        if merit(best) == -math.inf:
+            raise DivergenceError("Training diverged in every trial. Lower the learning_rate.")
+    found = results[best.resolved(matrix)]
+    report = {
+        "chosen": ", ".join(f"{name}={found[name]}" for name in space),
+        **split.report({name: found[name] for name in METRICS}, split.users),
+        "trials": list(results.values()),
+    }
+    return Tuned(best, report)
+
+
+def _checked(model: Model, space: Any) -> dict[str, list[Any]]:
+    if not space:
+        raise InputError(f"{type(model).__name__} has no settings to search.")
+    for name, values in space.items():
+        if isinstance(values, str) or not hasattr(values, "__len__") or not len(values):
+            raise InputError(f"The space needs a list of values for {name}, not {values!r}.")
+        for value in values:
+            model.replace(**{name: value})  # a bad one fails before any fit
+    return {name: list(values) for name, values in space.items()}
+
+
+def _trial(model: Model, split: Holdout, seed: int, devices: Devices) -> dict[str, float]:
+    """No scores for a run that diverges."""
+    try:
+        scorer = model.fit(split.train, Context(seed, devices))
+    except DivergenceError:
+        return {}
+    return split.score(scorer, split.users, devices=devices)

@@ -1,0 +1,9 @@
+from .adjacency import Graph as Graph
+from .adjacency import adjacency_of as adjacency_of
+from .degrees import degree_power as degree_power
+from .degrees import normalise as normalise
+from .gathers import pair_scores as pair_scores
+from .gathers import take_rows as take_rows
+from .jraph_bridge import from_jraph as from_jraph
+from .jraph_bridge import to_jraph as to_jraph
+from .matrix import SparseMatrix as SparseMatrix

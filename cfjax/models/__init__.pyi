@@ -1,0 +1,17 @@
+from .auto.model import Auto as Auto
+from .base import TrainedModel as TrainedModel
+from .bspm import BSPM as BSPM
+from .chebycf import ChebyCF as ChebyCF
+from .filter_model import FilterModel as FilterModel
+from .gfcf import GFCF as GFCF
+from .graph_model import GraphModel as GraphModel
+from .history_model import HistoryModel as HistoryModel
+from .history_model import Recipe as Recipe
+from .jgcf import JGCF as JGCF
+from .lightgcn import LightGCN as LightGCN
+from .popular import Popular as Popular
+from .registry import NAMES as NAMES
+from .registry import as_model as as_model
+from .registry import model_class as model_class
+from .ultragcn import UltraGCN as UltraGCN
+from .xsimgcl import XSimGCL as XSimGCL

@@ -1,0 +1,1 @@
+"""The default model: a list of terms, and a small network that weighs them."""

@@ -1,5 +1,0 @@
-"""Fixed-shape training batches, drawn on the device in bounded time and memory."""
-
-from cfjax.sampling.sampler import Batch, Sampler, draw
-
-__all__ = ["Batch", "Sampler", "draw"]
