@@ -1,13 +1,16 @@
 """Hyper-parameters, declared once: checks, flags, saved configs and the docs derive from them."""
 
+import contextlib
 import dataclasses
 import difflib
 import functools
 import math
 import numbers
 import operator
+import sys
 import types
 import typing
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -25,8 +28,23 @@ _KIND_NAMES = {
     int: "a whole number",
     float: "a finite number",
     str: "text",
-    tuple: "a list of numbers",
 }
+_DEFINED: dict[str, type] = {}  # every settings class so far, by name
+
+
+def is_traced(value: Any) -> bool:
+    """Whether JAX is tracing a number, or any in a tuple, as under `grad`, `jit` or `vmap`."""
+    if isinstance(value, tuple):
+        return any(map(is_traced, value))
+    if isinstance(value, Settings):
+        return is_traced(tuple(getattr(value, name) for name in describe(type(value))))
+    core = sys.modules.get("jax.core")
+    return isinstance(value, getattr(core, "Tracer", ()))
+
+
+def is_on(weight: Any) -> bool:
+    """Whether a term of this weight must be computed: a traced 0 still has a gradient."""
+    return is_traced(weight) or bool(weight)
 
 
 def setting(default: Any, help: str, **rules: Any) -> Any:
@@ -44,6 +62,12 @@ class Setting(NamedTuple):
     default: Any
     help: str
     rules: dict[str, Any]
+    entries: tuple[Any, ...] = (float,)  # what a tuple may hold
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is a number, a truth value, text or a tuple of numbers, as a flag can be."""
+        return self.entries == (float,) if self.kind is tuple else self.kind in _KIND_NAMES
 
     @property
     def description(self) -> str:
@@ -51,31 +75,56 @@ class Setting(NamedTuple):
         return self.help + (f" One of: {', '.join(choices)}." if choices else "")
 
     def checked(self, value: Any) -> Any:
-        """The value as its plain Python type, or an error that says what it should be."""
+        """The value as its plain Python type, or an error that says what it should be.
+
+        A real number that JAX is tracing stays traced, so that it keeps its gradient.
+        """
         if value is None and self.optional:
             return None
         if callable(value) and self.rules.get("or_function"):
             return value
         try:
-            value = _convert(value, self.kind)
+            value = self._converted(value)
         except TypeError:
-            raise self._error(_KIND_NAMES[self.kind], value) from None
+            raise self._error(self._expected, value) from None
         if "choices" in self.rules and value not in self.rules["choices"]:
             raise self._error("one of " + ", ".join(self.rules["choices"]), value)
         for rule, holds in _BOUNDS.items():
-            if rule in self.rules and not holds(value, self.rules[rule]):
-                raise self._error(f"{rule.replace('_', ' ')} {self.rules[rule]}", value)
+            # Under jit or vmap, the value is not known yet.
+            with contextlib.suppress(*[TypeError] * is_traced(value)):
+                if rule in self.rules and not holds(value, self.rules[rule]):
+                    raise self._error(f"{rule.replace('_', ' ')} {self.rules[rule]}", value)
         return value
+
+    def _converted(self, value: Any) -> Any:
+        if self.kind is not tuple:
+            return _convert(value, (self.kind,)) if self.is_plain else _revived(value)
+        if isinstance(value, str | Mapping) or not isinstance(value, Iterable):
+            raise TypeError
+        return tuple(_convert(entry, self.entries) for entry in value)
+
+    @property
+    def _expected(self) -> str:
+        if self.kind is not tuple:
+            return _KIND_NAMES[self.kind]
+        names = " or ".join(getattr(kind, "__name__", str(kind)) for kind in self.entries)
+        return "a list of numbers" if self.is_plain else f"a list, each entry a {names}"
 
     def _error(self, expected: str, value: Any) -> InputError:
         return InputError(f"{self.name} must be {expected}, not {value!r}.")
 
 
-def _convert(value: Any, kind: Any) -> Any:
-    if kind not in _KIND_NAMES:
+def _convert(value: Any, kinds: tuple[Any, ...]) -> Any:
+    kind = kinds[0]
+    if len(kinds) > 1 or kind not in _KIND_NAMES:
+        value = _revived(value)
+        if Any not in kinds and not isinstance(value, kinds):
+            raise TypeError
         return value
-    if kind is tuple and not isinstance(value, str):
-        return tuple(_convert(entry, float) for entry in value)
+    if is_traced(value):
+        if kind is not float or np.ndim(value):
+            raise TypeError
+        return value
     if hasattr(value, "dtype") and np.ndim(value) == 0:
         value = value.item()
     accepted = {int: numbers.Integral, float: numbers.Real}.get(kind, kind)
@@ -84,6 +133,22 @@ def _convert(value: Any, kind: Any) -> Any:
     if kind is float and not math.isfinite(value):
         raise TypeError
     return kind(value)
+
+
+def _revived(value: Any) -> Any:
+    """Nested settings from their record. The class is cfjax's own, or one already defined."""
+    if not (isinstance(value, Mapping) and value.keys() == {"class", "settings"}):
+        return value
+    name = str(value["class"])
+    cls = _DEFINED.get(name) or getattr(sys.modules["cfjax"], name, None)
+    if not (isinstance(cls, type) and issubclass(cls, Settings)):
+        raise InputError(f"No class of settings is called {name}. Define or import it first.")
+    return cls(**value["settings"])
+
+
+def _options(hint: Any) -> tuple[Any, ...]:
+    union = typing.get_origin(hint) in (types.UnionType, typing.Union)
+    return typing.get_args(hint) if union else (hint,)
 
 
 def describe(cls: type) -> dict[str, Setting]:
@@ -99,11 +164,10 @@ def _described(cls: Any) -> dict[str, Setting]:
             vars(base).get("__dataclass_fields__", {}).get(field.name) for base in cls.__mro__
         )
         declared: Any = next((each.metadata for each in versions if each and each.metadata), {})
-        hint = hints[field.name]
-        union = typing.get_origin(hint) in (types.UnionType, typing.Union)
-        options = typing.get_args(hint) if union else (hint,)
+        options = _options(hints[field.name])
         kind = typing.get_origin(options[0]) or options[0]
-        about = (declared.get("help", ""), declared.get("rules", {}))
+        entries = _options((*typing.get_args(options[0]), float)[0])
+        about = (declared.get("help", ""), declared.get("rules", {}), entries)
         found[field.name] = Setting(field.name, kind, type(None) in options, field.default, *about)
     return found
 
@@ -114,6 +178,7 @@ class Settings:
 
     def __init_subclass__(cls) -> None:
         dataclasses.dataclass(frozen=True, kw_only=True)(cls)
+        _DEFINED[cls.__name__] = cls
 
     def __new__(cls, *args: Any, **values: Any) -> Self:
         known = describe(cls)
@@ -133,13 +198,24 @@ class Settings:
         return dataclasses.replace(self, **changes)  # type: ignore[type-var]
 
     def to_dict(self) -> dict[str, Any]:
-        """The settings as JSON values; a function or other object is recorded by its name."""
+        """The settings as JSON values, which the class takes back.
+
+        Nested settings become {"class": name, "settings": {...}}. A function or other object is
+        recorded by its name.
+        """
         return {name: _plain(getattr(self, name)) for name in describe(type(self))}
 
 
 def _plain(value: Any) -> Any:
     if isinstance(value, tuple):
         return [_plain(entry) for entry in value]
+    if isinstance(value, Settings):
+        return {"class": type(value).__name__, "settings": value.to_dict()}
+    if is_traced(value):
+        raise InputError(
+            "A setting is being traced by JAX, so it cannot be recorded. Differentiate the "
+            "model's filter, loss or training step instead of a whole fit."
+        )
     if value is None or isinstance(value, bool | int | float | str):
         return value
     return getattr(value, "__qualname__", type(value).__qualname__)
