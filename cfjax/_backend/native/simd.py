@@ -1,7 +1,6 @@
 """A fixed-length vector type for Numba, so that a kernel's running sums stay in registers.
 
 Offsets count elements from the start of a C-contiguous array of any rank, and are not checked.
-Numba's disk cache watches only a kernel's own file: clear `__pycache__` after editing this one.
 """
 
 from typing import Any
