@@ -37,6 +37,7 @@ setup(
         "psutil>=5.9",
         "pyarrow>=17",
         "scipy>=1.14",
+        "threadpoolctl>=3.5",
         "tqdm>=4.66",
     ],
     extras_require={

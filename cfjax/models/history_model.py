@@ -51,14 +51,15 @@ class HistoryModel(Model):
     def fit(self, data: Interactions, context: Context) -> HistoryFilter:
         matrix, seed, progress = data.matrix, context.seed, context.progress
         recipe, degrees = self.recipe(), matrix.sum(0, dtype=np.float64)
-        normalised = SparseMatrix.from_scipy(normalise(matrix, 0.5, 0.5, np.float32))
+        host = normalise(matrix, 0.5, 0.5, np.float32)
+        normalised = SparseMatrix.from_scipy(host)
 
         def scales(exponent: float) -> list[np.ndarray]:
             return [degree_power(degrees, sign * exponent).astype(np.float32) for sign in (-1, 1)]
 
         h, low_rank = jax.tree.map(np.float64, recipe.polynomial), None
         if self.rank and self.alpha:
-            values, vectors = truncated_svd(normalised, self.rank, seed=seed, progress=progress)
+            values, vectors = truncated_svd(host, self.rank, seed=seed, progress=progress)
             gains = np.full(len(values), self.alpha)
             if matrix.nnz > _LARGE and recipe.beta == recipe.gamma and not recipe.after_low_rank:
                 whole, h = h, _below(h, values[-1] ** 2)

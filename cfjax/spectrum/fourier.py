@@ -14,7 +14,7 @@ from cfjax import filters
 from cfjax._base.errors import InputError
 from cfjax._base.limits import check_memory
 from cfjax.data import read
-from cfjax.graph import Graph, SparseMatrix, adjacency_of, normalise
+from cfjax.graph import Graph, adjacency_of, normalise
 from cfjax.graph.spectral import truncated_svd
 
 MOST_EXACT_NODES = 4000
@@ -46,9 +46,9 @@ def singular_triples(
         raise InputError(f"rank must be a whole number from 1, not {rank!r}.")
     needed = 24 * min(rank, *matrix.shape) * sum(matrix.shape)
     check_memory(needed, f"Finding {rank:,} singular vectors", "Lower the rank.")
-    normalised = SparseMatrix.from_scipy(normalise(matrix, 0.5, 0.5))
+    normalised = normalise(matrix, 0.5, 0.5, np.float32)
     values, right = truncated_svd(normalised, int(rank), seed=seed, tolerance=1e-3)
-    return values, np.asarray(normalised @ right) / values.astype(np.float32), np.asarray(right)
+    return values, normalised @ right / values.astype(np.float32), right
 
 
 def fourier_basis(

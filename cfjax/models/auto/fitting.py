@@ -9,7 +9,7 @@ import numpy as np
 from cfjax._backend.mesh import Devices
 from cfjax.data import Interactions
 from cfjax.evaluation.holdout import Holdout
-from cfjax.graph import Graph, SparseMatrix, degree_power, normalise
+from cfjax.graph import Graph, degree_power, normalise
 from cfjax.graph.neighbours import cosine_neighbours
 from cfjax.graph.spectral import truncated_svd
 from cfjax.models import GFCF, Auto, FilterModel
@@ -63,7 +63,7 @@ def _terms(
         for model, table in zip(plan.embeddings, tables, strict=True)
     ]
     vectors = truncated_svd(
-        SparseMatrix.from_scipy(normalise(data.matrix, 0.5, 0.5, np.float32)),
+        normalise(data.matrix, 0.5, 0.5, np.float32),
         plan.rank,
         seed=seed,
         tolerance=0.1,  # a band sums many vectors, so no one of them need be exact
