@@ -18,8 +18,9 @@ from .data import load_benchmark as load_benchmark
 from .data import read as read
 from .data import split as split
 from .data import synthetic_shop as synthetic_shop
-from .evaluation.lists import compare as compare
 from .evaluation.search import tune as tune
+from .evaluation.significance import compare as compare
+from .evaluation.significance import compare_many as compare_many
 from .graph import Graph as Graph
 from .models import BSPM as BSPM
 from .models import GFCF as GFCF

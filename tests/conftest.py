@@ -17,7 +17,7 @@ jax.config.update(
 )
 
 hypothesis.settings.register_profile(
-    "cfjax", derandomize=True, deadline=None, max_examples=6, database=None
+    "cfjax", derandomize=True, deadline=None, max_examples=50, database=None
 )
 hypothesis.settings.load_profile("cfjax")
 

@@ -1,6 +1,5 @@
 """Scoring lists against held-out items."""
 
-import dataclasses
 import functools
 from collections.abc import Iterable
 from typing import Any
@@ -123,28 +122,3 @@ def evaluate(
         np.isin(users, np.flatnonzero(np.diff(train.indptr)), invert=True).sum()
     )
     return result
-
-
-@dataclasses.dataclass(frozen=True)
-class Comparison:
-    """The mean difference between two models, with a paired t-test over users."""
-
-    difference: float
-    low: float
-    high: float
-    p_value: float
-
-
-def compare(first: np.ndarray, second: np.ndarray) -> Comparison:
-    """Compares per-user values; `low` to `high` is the 95% interval of first − second."""
-    from scipy import stats
-
-    if np.shape(first) != np.shape(second) or len(first) < 2:
-        raise InputError("A paired test needs values for the same users, and at least two of them.")
-    differences = np.asarray(first) - np.asarray(second)
-    mean = float(differences.mean())
-    if np.ptp(differences) == 0:
-        return Comparison(mean, mean, mean, float(mean == 0))
-    test = stats.ttest_1samp(differences, 0)
-    low, high = test.confidence_interval()
-    return Comparison(mean, float(low), float(high), float(test.pvalue))

@@ -12,6 +12,7 @@ from .lightgcn import LightGCN as LightGCN
 from .popular import Popular as Popular
 from .registry import NAMES as NAMES
 from .registry import as_model as as_model
+from .registry import built_in as built_in
 from .registry import model_class as model_class
 from .ultragcn import UltraGCN as UltraGCN
 from .xsimgcl import XSimGCL as XSimGCL

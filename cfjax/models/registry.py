@@ -1,6 +1,8 @@
 """Finding a model by its name. A model's module is imported only when it is asked for."""
 
 import importlib
+import pkgutil
+import sys
 from typing import Any
 
 from cfjax._base.errors import InputError
@@ -21,11 +23,37 @@ _CLASSES = (
 NAMES = {name.lower(): name for name in _CLASSES}
 
 
+def built_in(name: str) -> type[Model] | None:
+    """The built-in model of a name, in any letter case and with or without hyphens.
+
+    It imports nothing but cfjax, so it is the one to call with a name read from a file.
+    """
+    known = NAMES.get(name.lower().replace("-", ""))
+    return getattr(importlib.import_module("cfjax.models"), known) if known else None
+
+
 def model_class(name: str) -> type[Model]:
-    """The built-in model of a name, in any letter case and with or without hyphens."""
-    if (known := NAMES.get(name.lower().replace("-", ""))) is None:
-        raise InputError(f"There is no model {name!r}. Choose from {', '.join(NAMES)}.")
-    return getattr(importlib.import_module("cfjax.models"), known)
+    """A built-in model by its name, or your own as `package.module:Class`, which is imported."""
+    if ":" in name:
+        return _imported(name)
+    if (kind := built_in(name)) is None:
+        raise InputError(
+            f"There is no model {name!r}. Choose from {', '.join(NAMES)}, or name your own as "
+            "package.module:Class."
+        )
+    return kind
+
+
+def _imported(name: str) -> type[Model]:
+    if "" not in sys.path:  # an installed command does not look in the working folder
+        sys.path.append("")
+    try:
+        kind = pkgutil.resolve_name(name)
+    except Exception as error:  # the module is the user's, and may raise anything
+        raise InputError(f"Cannot import {name}: {type(error).__name__}: {error}") from error
+    if not (isinstance(kind, type) and issubclass(kind, Model)):
+        raise InputError(f"{name} is not a subclass of cfjax.Model.")
+    return kind
 
 
 def as_model(model: Any) -> Model:

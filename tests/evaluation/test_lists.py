@@ -4,7 +4,6 @@ import pandas as pd
 import pytest
 import pytrec_eval
 import scipy.sparse as sp
-from scipy import stats
 
 import cfjax
 from cfjax.evaluation.lists import evaluate
@@ -113,11 +112,3 @@ def test_the_block_size_changes_nothing(monkeypatch):
         monkeypatch.setattr(ranking, "block_width", lambda *_, width=width: width)
         results.append(evaluate(tables(200, 50), train, test))
     assert results[0] == results[1] == results[2]
-
-
-def test_compare_is_a_paired_t_test():
-    first, second = oracles.normal(2, 50)
-    found, expected = cfjax.compare(first, second), stats.ttest_rel(first, second)
-    assert found.p_value == pytest.approx(expected.pvalue)
-    assert (found.low, found.high) == pytest.approx(tuple(expected.confidence_interval()))
-    assert cfjax.compare(first, first).p_value == 1
