@@ -41,5 +41,9 @@ from .serving import fit as fit
 from .serving import load as load
 
 __version__: str
+from . import scoring as scoring
+from ._base.tree import array as array
+from ._base.tree import static as static
 from .scoring.model import Context as Context
 from .scoring.model import Model as Model
+from .scoring.scorer import Scorer as Scorer

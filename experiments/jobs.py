@@ -13,8 +13,8 @@ import numpy as np
 import cfjax
 from cfjax import Interactions, training
 from cfjax.models import TrainedModel
+from cfjax.scoring.embeddings import Embeddings
 from cfjax.scoring.model import Model
-from cfjax.scoring.scorers import Embeddings
 
 DIM, K = 64, 20
 

@@ -9,9 +9,9 @@ import scipy.sparse as sp
 import cfjax
 from cfjax import setting
 from cfjax.data import Interactions
+from cfjax.scoring.embeddings import Embeddings
 from cfjax.scoring.histories import Histories
 from cfjax.scoring.model import Context, Model
-from cfjax.scoring.scorers import Embeddings
 
 
 def _implicit() -> Any:

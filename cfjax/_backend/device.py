@@ -13,6 +13,10 @@ import jax
 import numpy as np
 from jax.experimental.buffer_callback import buffer_callback
 
+from cfjax._base.tree import register_with_jax
+
+register_with_jax()
+
 # Accelerators multiply float32 in reduced precision by default, which would reorder close scores.
 EXACT = jax.lax.Precision.HIGHEST
 

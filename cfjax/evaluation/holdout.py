@@ -11,8 +11,8 @@ from cfjax.data import Interactions
 from cfjax.data.splits import held_out_share, seeded
 from cfjax.evaluation.lists import evaluate
 from cfjax.models.auto.model import HOLDOUTS
-from cfjax.scoring.ranking import Scorer
-from cfjax.scoring.scorers import Popularity
+from cfjax.scoring.popularity import Popularity
+from cfjax.scoring.scorer import Scorer
 
 METRICS = ("recall@20", "ndcg@20")
 _SMALL = 200_000  # pairs; a smaller log gives up a larger share, to have enough to learn from
@@ -52,7 +52,7 @@ class Holdout(NamedTuple):
 
     def report(self, scores: dict[str, float], users: np.ndarray) -> dict[str, Any]:
         """Some users' scores, beside `Popular`'s for them."""
-        popular = self.score(Popularity.of(self.train.matrix), users)
+        popular = self.score(Popularity.of(self.train), users)
         return {"holdout": self.by, "users": len(users), "validation": scores, "popular": popular}
 
 

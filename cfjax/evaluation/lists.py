@@ -12,8 +12,9 @@ from jax import Array
 from cfjax._backend.mesh import ONE_DEVICE, Devices
 from cfjax._base.errors import InputError
 from cfjax.metrics import METRICS
-from cfjax.scoring.ranking import Scorer, checked_k, top_k
-from cfjax.scoring.scorers import OrPopular, Popularity
+from cfjax.scoring.popularity import Popularity
+from cfjax.scoring.ranking import checked_k, top_k
+from cfjax.scoring.scorer import Scorer
 
 Cutoffs = int | Iterable[int]
 

@@ -7,3 +7,4 @@ from .gathers import take_rows as take_rows
 from .jraph_bridge import from_jraph as from_jraph
 from .jraph_bridge import to_jraph as to_jraph
 from .matrix import SparseMatrix as SparseMatrix
+from .rows import Rows as Rows

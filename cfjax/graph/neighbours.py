@@ -1,55 +1,73 @@
-"""Each item's strongest co-occurring items, from one row of G = RᵀR at a time for the binary R."""
+"""Pruned item graphs: the strongest entries of a sparse product, made one row at a time."""
+
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-_SHRINKAGE = 3  # added to each degree, so that one shared user is not a perfect match
+from cfjax._backend.native import best
+from cfjax.graph.rows import Rows
+
+_CELLS_A_PASS = 1 << 22
 _MOST_COOCCURRENCES = 2e9
 
 
-def _strongest(matrix: sp.csr_array, k: int, scale: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The k largest G_ij · scale_j of each row, with their j. Padding is item 0 at weight 0."""
-    from cfjax._backend.native.best import cooccurring
+def strongest(left: Any, right: Any, k: int, scale: Any = None, diagonal: bool = False) -> Rows:
+    """The k largest positive entries in each row of left @ right @ diag(scale), largest first.
 
-    by_item, by_user = matrix.tocsc(), (matrix.indptr, matrix.indices)
-    scores, items = cooccurring(k, scale, by_item.indptr, by_item.indices, *by_user)
-    return np.maximum(items, 0), np.maximum(scores, 0)
+    The factors are SciPy matrices or `Rows`. The diagonal is left out unless it is asked for.
+    """
+    left, right = (each if isinstance(each, Rows) else Rows.of(each) for each in (left, right))
+    scale, k = np.ones(right.width, "f") if scale is None else scale, min(k, right.width)
+
+    def some(first: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
+        own = (
+            np.arange(stop - first + 1, dtype="i4") * (not diagonal),
+            np.arange(first, stop, dtype="i4"),
+        )
+        return best.strongest(
+            (left.starts[first : stop + 1], *left.arrays[1:]), right.arrays, k, scale, *own
+        )
+
+    return by_passes(some, (left.shape[0], right.width), k)
+
+
+def by_passes(lists_of: Any, shape: tuple[int, int], k: int) -> Rows:
+    """A graph from `lists_of(first, stop)`, which gives the columns and values of some rows."""
+    step = _CELLS_A_PASS // k + 1
+    spans = ((first, min(first + step, shape[0])) for first in range(0, shape[0], step))
+    parts = [Rows.of_lists(*lists_of(*span), shape[1]) for span in spans]
+    starts = np.concatenate([[0], *(part.lengths for part in parts)]).cumsum(dtype=np.int32)
+    columns, values = (np.concatenate([part.arrays[at] for part in parts]) for at in (1, 2))
+    return Rows(starts, columns, values, shape[1])
 
 
 def item_neighbours(matrix: sp.csr_array, k: int) -> tuple[np.ndarray, np.ndarray]:
     """UltraGCN's k neighbours of each item [items, k], and their weights ω, largest first.
 
-    With g_i = Σ_j G_ij, ω_ij = (G_ij / g_i) √((g_i + 1) / (g_j + 1)). An item may be its own
-    neighbour.
+    With G = RᵀR and g its row sums, ω_ij = (G_ij / g_i) √((g_i + 1) / (g_j + 1)). An item may be
+    its own neighbour. Padding is item 0 at weight 0.
     """
-    degrees = np.diff(matrix.indptr)
+    degrees, binary = np.diff(matrix.indptr), matrix.sign()
     totals = np.bincount(matrix.indices, np.repeat(degrees, degrees), matrix.shape[1])
-    items, scores = _strongest(matrix, k, (totals + 1) ** -0.5)
-    weights = scores * (np.sqrt(totals + 1) / np.maximum(totals, 1))[:, None]
-    return items, weights.astype(np.float32)
+    graph = strongest(binary.T, binary, k, (totals + 1) ** -0.5, diagonal=True)
+    graph = graph.scaled(np.sqrt(totals + 1) / np.maximum(totals, 1))
+    items, weights = (np.zeros((len(totals), k), kind) for kind in (np.int32, np.float32))
+    present = np.arange(k) < graph.lengths[:, None]
+    items[present], weights[present] = graph.columns, graph.values
+    return items, weights
 
 
-def cosine_neighbours(matrix: sp.csr_array, k: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
-    """The k other items with the largest shrunk cosine to each item, and those cosines."""
-    matrix = _thinned(matrix, seed)
-    scale = (np.bincount(matrix.indices, minlength=matrix.shape[1]) + _SHRINKAGE) ** -0.5
-    items, scores = _strongest(matrix, k + 1, scale)
-    scores[items == np.arange(len(items))[:, None]] = 0
-    order = np.argsort(scores == 0, axis=1, kind="stable")[:, :k]
-    items, scores = (np.take_along_axis(array, order, 1) for array in (items, scores))
-    return items, scores * scale.astype(np.float32)[:, None]
-
-
-def _thinned(matrix: sp.csr_array, seed: int) -> sp.csr_array:
-    """A history costs the square of its length, so in a large log the longest are sampled."""
+def thinned(matrix: sp.csr_array, budget: float = _MOST_COOCCURRENCES) -> sp.csr_array:
+    """A history costs the square of its length, so past a budget the longest are sampled."""
     degrees = np.diff(matrix.indptr)
-    longest, budget = float(degrees.max()), max(_MOST_COOCCURRENCES, 60 * matrix.nnz)
+    longest, budget = float(degrees.max()), max(budget, 30 * matrix.nnz)
     while (np.minimum(degrees, longest) ** 2).sum() > budget:
         longest *= 0.9
     if longest == degrees.max():
         return matrix
-    draws = np.random.default_rng(seed).random(matrix.nnz, np.float32)
-    kept = draws * np.repeat(degrees.astype(np.float32), degrees) < longest
-    thinned = sp.csr_array((kept, matrix.indices.copy(), matrix.indptr.copy()), matrix.shape)
-    thinned.eliminate_zeros()
-    return thinned
+    draws = np.random.default_rng(0).random(matrix.nnz, np.float32)
+    values = matrix.data * (draws * np.repeat(degrees.astype(np.float32), degrees) < longest)
+    kept = sp.csr_array((values, matrix.indices.copy(), matrix.indptr.copy()), matrix.shape)
+    kept.eliminate_zeros()
+    return kept

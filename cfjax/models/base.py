@@ -11,9 +11,9 @@ from jax import Array
 from cfjax._base.errors import InputError
 from cfjax._base.settings import setting
 from cfjax.data import Interactions
+from cfjax.scoring.embeddings import Embeddings
 from cfjax.scoring.model import Context, Model
-from cfjax.scoring.ranking import Scorer
-from cfjax.scoring.scorers import Embeddings
+from cfjax.scoring.scorer import Scorer
 
 Params = dict[str, Any]
 
@@ -77,7 +77,7 @@ class TrainedModel(Model):
         options |= {"seed": context.seed, "devices": context.devices, "progress": context.progress}
         trained = train_validated(self, data, options.pop("validation", None), **options)
         context.notes.update(params=trained.params, history=trained.history)
-        return trained.scorer
+        return trained.scorer.fitted(data)
 
     def continued(self) -> Self:
         # A chain of daily runs must not shrink the schedule again each day.

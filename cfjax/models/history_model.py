@@ -13,8 +13,8 @@ from cfjax.data import Interactions
 from cfjax.filters import Filter
 from cfjax.graph import SparseMatrix, degree_power, normalise
 from cfjax.graph.spectral import Gram, truncated_svd
+from cfjax.scoring.history_filter import HistoryFilter, LowRank, Polynomial
 from cfjax.scoring.model import Context, Model
-from cfjax.scoring.scorers import HistoryFilter, LowRank, Polynomial
 
 _LARGE = 200_000  # edges; on a smaller graph the full polynomial is quick enough
 _CLOSE = 1e-3  # below the error of the last singular vectors themselves
@@ -66,8 +66,8 @@ class HistoryModel(Model):
                 gains += whole.response(values**2) - h.response(values**2)
             parts = (vectors, *scales(recipe.gamma), gains.astype(np.float32))
             low_rank = _low_rank(Gram(normalised), *parts, recipe.after_low_rank)
-        polynomial = Polynomial.of(normalised, h.over_x(), h.response(0.0), *scales(recipe.beta))
-        return HistoryFilter(polynomial, low_rank)
+        polynomial = Polynomial.of(normalise(matrix, 0.5, 0.5, np.float32), h.over_x(), h.response(0.0), *scales(recipe.beta))
+        return HistoryFilter(polynomial, jax.tree.map(np.asarray, low_rank))
 
 
 def _below(h: Filter, cutoff: float) -> Filter:

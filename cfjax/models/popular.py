@@ -2,11 +2,11 @@
 
 from cfjax.data import Interactions
 from cfjax.scoring.model import Context, Model
-from cfjax.scoring.scorers import Popularity
+from cfjax.scoring.popularity import Popularity
 
 
 class Popular(Model):
     """Ranks items by how many users have them."""
 
     def fit(self, data: Interactions, context: Context) -> Popularity:
-        return Popularity.of(data.matrix)
+        return Popularity.of(data)

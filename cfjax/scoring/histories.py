@@ -1,58 +1,96 @@
-"""Users' histories on the host, and their passage to the device in fixed shapes."""
+"""A block of people's histories, as a scorer sees them."""
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cfjax._base.cached import cached
+from cfjax.graph.rows import Rows, owners_of, runs
 
-class Entries(NamedTuple):
-    """Some of a block's history entries."""
-
-    owners: Any
-    items: Any
-    weights: Any
+if TYPE_CHECKING:
+    from cfjax.data import Events, Interactions
 
 
-class Histories(NamedTuple):
-    """Rows of a users × items matrix. Slicing SciPy's would cost as much as scoring a user."""
+class Histories:
+    """Each person's events, oldest first, and views of them that are made on first use.
 
-    starts: np.ndarray
-    items: np.ndarray
-    weights: np.ndarray
+    Attributes:
+      events: `starts`, and each event's item, time, weight, value and kind, as in `Interactions`.
+      catalogue: the number of items.
+      weighted: whether a pair weighs the sum of its events' weights, and not 1.
+    """
 
-    @classmethod
-    def of(cls, matrix: Any, rows: np.ndarray) -> "Histories":
-        """Rows of a CSR matrix with sorted indices; row -1 is an empty history."""
-        firsts = matrix.indptr[rows]
-        lengths = np.maximum(matrix.indptr[rows + 1] - firsts, 0)
-        starts = np.zeros(len(rows) + 1, np.int64)
-        np.cumsum(lengths, out=starts[1:])
-        entries = np.arange(starts[-1]) + np.repeat(firsts - starts[:-1], lengths)
-        return cls(starts, matrix.indices[entries], matrix.data[entries])
+    def __init__(self, events: Events, catalogue: int, weighted: bool = False) -> None:
+        self.events, self.catalogue, self.weighted = events, catalogue, weighted
+        self.size = len(events.starts) - 1
 
     @classmethod
-    def empty(cls, count: int) -> "Histories":
-        return cls(np.zeros(count + 1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32))
+    def of(cls, data: Interactions, rows: Any = None) -> Histories:
+        """Some users' histories, or everyone's. Row -1 is an empty history."""
+        whole = cls(data.events, len(data.items), data.weighted)
+        return whole if rows is None else whole.take(np.asarray(rows))
 
-    @property
-    def size(self) -> int:
-        return len(self.starts) - 1
+    def take(self, rows: np.ndarray) -> Histories:
+        return self._of(*runs(self.events.starts, rows))
 
-    @property
+    def select(self, mask: np.ndarray) -> Histories:
+        """The same people with only some of their events."""
+        kept = np.flatnonzero(mask)
+        return self._of(kept.searchsorted(self.events.starts).astype(np.int32), kept)
+
+    def _of(self, starts: np.ndarray, entries: Any) -> Histories:
+        columns = [each if each is None else each[entries] for each in self.events[1:]]
+        return Histories(type(self.events)(starts, *columns), self.catalogue, self.weighted)
+
+    @cached
     def owners(self) -> np.ndarray:
-        """The history that each entry belongs to."""
-        return np.repeat(np.arange(self.size, dtype=np.int32), np.diff(self.starts))
+        """The history that each event belongs to."""
+        return owners_of(self.events.starts)
 
-    def chunks(self, size: int) -> Iterator[Entries]:
-        """The entries in arrays of one size, padded with zero weights; at least one chunk.
+    @cached
+    def places(self) -> np.ndarray:
+        """For each event, how many of its owner's events come after it."""
+        return self.events.starts[1:][self.owners] - np.arange(1, len(self.owners) + 1, dtype="i4")
 
-        So a block compiles once, however long its histories are.
-        """
-        whole = (self.owners, self.items, self.weights)
-        for start in range(0, max(len(self.items), 1), size):
-            chunk = Entries(*(np.zeros(size, kind) for kind in (np.int32, np.int32, np.float32)))
-            for padded, array in zip(chunk, whole, strict=True):
-                part = array[start : start + size]
-                padded[: len(part)] = part
-            yield chunk
+    @cached
+    def ages(self) -> np.ndarray:
+        """The time from each event to its owner's last; 0 without times."""
+        times = self.events.times
+        if times is None:
+            return np.zeros(len(self.owners), np.int64)
+        return times[self.events.starts[1:][self.owners] - 1] - times
+
+    @cached
+    def seen(self) -> Rows:
+        """Each person's items in order of index, with a repeat for each repeated event."""
+        items = self.events.items
+        items = np.sort(items) if self.size == 1 else np.sort(self._keys).astype(np.int32)
+        return Rows(self.events.starts, items, np.ones(len(items), np.float32), self.catalogue)
+
+    @cached
+    def likes(self) -> Rows:
+        """Each person's row of the matrix: distinct liked items in order, with their weights."""
+        keys, weights = self._keys, self.events.weights
+        if weights is not None:
+            keys, weights = keys[weights > 0], weights[weights > 0]
+        ordered = np.sort(keys)
+        first = np.ones(len(keys), bool)
+        np.not_equal(ordered[1:], ordered[:-1], out=first[1:])
+        pairs = ordered[first]
+        values = np.ones(len(pairs), np.float32)
+        if self.weighted:
+            values = np.bincount(pairs.searchsorted(keys), weights, len(pairs)).astype(np.float32)
+        starts = pairs.searchsorted(np.arange(self.size + 1) << 32).astype(np.int32)
+        return Rows(starts, pairs.astype(np.int32), values, self.catalogue)
+
+    @property
+    def cold(self) -> np.ndarray:
+        """Whether each person likes nothing."""
+        starts = self.events.starts if self.events.weights is None else self.likes.starts
+        return starts[1:] == starts[:-1]
+
+    @property
+    def _keys(self) -> np.ndarray:
+        return (self.owners.astype(np.int64) << 32) | self.events.items

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     import scipy.sparse as sp
 
     from cfjax.data import Interactions
-    from cfjax.scoring.ranking import Scorer
+    from cfjax.scoring.scorer import Scorer
 
 
 @dataclasses.dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 
 from cfjax._backend.mesh import Devices, noticing_lost_workers
 from cfjax.models.base import Params, TrainedModel
-from cfjax.scoring.scorers import Embeddings
+from cfjax.scoring.embeddings import Embeddings
 from cfjax.training import checkpoint as checkpoints
 from cfjax.training.update import Optimizer, run_steps, unpadded
 

@@ -15,7 +15,8 @@ from cfjax._base.progress import progress_bar
 from cfjax.data import Interactions
 from cfjax.evaluation.lists import evaluate
 from cfjax.models.base import Params, TrainedModel
-from cfjax.scoring.scorers import Embeddings, Popularity
+from cfjax.scoring.embeddings import Embeddings
+from cfjax.scoring.popularity import Popularity
 from cfjax.training import checkpoint as checkpoints
 from cfjax.training.job import Job
 from cfjax.training.logs import Record, record_writer
@@ -147,7 +148,7 @@ def _validator(job: Job, data: Interactions, validation: Interactions) -> Callab
     score = functools.partial(
         evaluate, train=data.matrix, test=validation.matrix, devices=job.devices
     )
-    run, baseline = job.run, score(Popularity.of(data.matrix))[_METRICS[0]]
+    run, baseline = job.run, score(Popularity.of(data))[_METRICS[0]]
 
     def validate() -> Record:
         result = score(job.embeddings())

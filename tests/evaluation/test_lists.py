@@ -9,7 +9,7 @@ import cfjax
 from cfjax.evaluation.lists import evaluate
 from cfjax.metrics import METRICS
 from cfjax.scoring import ranking
-from cfjax.scoring.scorers import Embeddings
+from cfjax.scoring.embeddings import Embeddings
 from tests import oracles
 
 

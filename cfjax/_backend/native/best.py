@@ -12,13 +12,14 @@ from cfjax._backend.native.threads import THREADS, kernel, run, share
 from cfjax._backend.native.tiles import multiply_add
 
 _LANES, _ITEMS = 32, 64  # a tile of queries, and of items
-_NOTHING = (-0x7F800001 << 32) + 0xFFFFFFFF  # -inf, with an item that unpacks as -1
+_NOTHING = -0x7F800001 << 32  # -inf, with an item that unpacks as -1
+_TOUCHED = np.float32(-1e-30)  # stands for a sum that came to 0, which marks an untouched one
 
 
 @kernel
 def _pack(score: float, item: int) -> np.int64:
     bits = np.int64(np.float32(score + 0.0).view(np.int32))  # adding 0 turns -0 into 0
-    return ((bits ^ ((bits >> 63) & 0x7FFFFFFF)) << 32) + (0x7FFFFFFF - item)
+    return ((bits ^ ((bits >> 63) & 0x7FFFFFFF)) << 32) + (0xFFFFFFFF - item)
 
 
 @kernel
@@ -26,11 +27,16 @@ def _score(entry: int) -> np.float32:
     return np.int32((entry >> 32) ^ ((entry >> 63) & 0x7FFFFFFF)).view(np.float32)
 
 
-def _unpacked(heaps: ndarray) -> tuple[ndarray, ndarray]:
-    """Scores and items, best first."""
-    entries = np.sort(heaps, axis=1)[:, ::-1]
-    scores = ((entries >> 32) ^ ((entries >> 63) & 0x7FFFFFFF)).astype(np.int32).view(np.float32)
-    return scores, np.maximum(0x7FFFFFFF - (entries & 0xFFFFFFFF), -1).astype(np.int32)
+def empty_heaps(rows: int, k: int) -> ndarray:
+    return np.full((rows, k), _NOTHING)
+
+
+def unpacked(heaps: ndarray) -> tuple[ndarray, ndarray]:
+    """Items and scores, best first."""
+    heaps.sort()
+    halves = heaps.view(np.int32)
+    items, bits = halves[:, -2::-2], halves[:, ::-2]
+    return ~items, (bits ^ ((bits >> 31) & 0x7FFFFFFF)).view(np.float32)
 
 
 @kernel
@@ -124,42 +130,134 @@ def select(
 
     The scores are `source`, or `source @ queries.T`, which is then made a few rows at a time.
     """
-    heaps = np.full((len(starts) - 1, k), _NOTHING)
+    heaps = empty_heaps(len(starts) - 1, k)
     work = source.size * (4 if queries is None else len(heaps))
-    source = np.ascontiguousarray(source, np.float32).view()
-    source.flags.writeable = False  # as JAX's arrays are, so that one compiled form serves all
-    queries = np.asarray(np.zeros((0, 0)) if queries is None else queries, np.float32)
-    arrays = (source, queries, allowed, starts, seen.astype(np.int32))
+    queries = np.ascontiguousarray(np.zeros((0, 0)) if queries is None else queries, np.float32)
+    arrays = (np.ascontiguousarray(source, np.float32), queries, allowed, starts, seen)
     run(_select, heaps, *arrays, work=work, most=-(-len(heaps) // _LANES))
-    return _unpacked(heaps)
+    return unpacked(heaps)
 
 
 @kernel
-def _neighbours(
-    part: int, parts: int, heaps: ndarray, item_starts: ndarray, users: ndarray,
-    user_starts: ndarray, items: ndarray, scale: ndarray,
+def _is_hidden(item: int, person: int, starts: ndarray, hidden: ndarray) -> bool:
+    low, high = starts[person], starts[person + 1]
+    while low < high:
+        middle = (low + high) >> 1
+        if hidden[middle] < item:
+            low = middle + 1
+        else:
+            high = middle
+    return low < starts[person + 1] and hidden[low] == item
+
+
+@kernel
+def _among(
+    heaps: ndarray, items: ndarray, scores: ndarray, allowed: ndarray, starts: ndarray,
+    hidden: ndarray,
 ) -> None:  # fmt: skip
-    counts, touched = np.zeros(len(heaps), np.int32), np.empty(len(heaps) + 1, np.uint32)
-    for item in range(part, len(heaps), parts):
+    for person in range(len(items)):
+        for place in range(items.shape[1]):
+            item, score = np.int64(items[person, place]), scores[person, place]
+            if item >= 0 and score > -np.inf and allowed[item]:
+                entry = _pack(score, item)
+                if entry > heaps[person, 0] and not _is_hidden(item, person, starts, hidden):
+                    _replace_worst(heaps, person, entry)
+
+
+def among(items: ndarray, scores: ndarray, k: int, *filters: ndarray) -> tuple[ndarray, ndarray]:
+    """As `select`, of each person's own items and their scores."""
+    heaps = empty_heaps(len(items), k)
+    _among(heaps, np.ascontiguousarray(items, "i4"), np.ascontiguousarray(scores, "f"), *filters)
+    return unpacked(heaps)
+
+
+@kernel
+def _leading(
+    out: ndarray, order: ndarray, allowed: ndarray, starts: ndarray, hidden: ndarray
+) -> None:
+    for person in range(len(out)):
         found = 0
-        for user in users[item_starts[item] : item_starts[item + 1]]:
-            for other in items[user_starts[user] : user_starts[user + 1]]:
-                touched[np.uint64(found)] = other
-                found += counts[np.uint64(other)] == 0
-                counts[np.uint64(other)] += 1
-        for other in touched[:found]:
-            entry = _pack(counts[other] * scale[other], np.int64(other))
-            counts[other] = 0
-            if entry > heaps[item, 0]:
-                _replace_worst(heaps, item, entry)
+        for item in order:
+            if found == out.shape[1]:
+                break
+            if allowed[item] and not _is_hidden(np.int64(item), person, starts, hidden):
+                out[person, found] = item
+                found += 1
 
 
-def cooccurring(k: int, scale: ndarray, *structure: ndarray) -> tuple[ndarray, ndarray]:
-    """For each item i, the k largest (RᵀR)[i, j] · scale[j], one row of RᵀR at a time.
+def leading(order: ndarray, k: int, allowed: ndarray, starts: ndarray, hidden: ndarray) -> ndarray:
+    """The first k items of an order that each person may have, padded with -1."""
+    out = np.full((len(starts) - 1, k), -1, np.int32)
+    _leading(out, order, allowed, starts, hidden)
+    return out
 
-    `structure` is the row starts and the columns of Rᵀ, and then those of R.
+
+@kernel
+def keep_best(
+    heaps: ndarray, row: int, sums: ndarray, touched: ndarray, found: int, scale: ndarray,
+    scores: ndarray, counts: ndarray,
+) -> None:  # fmt: skip
+    """Offers the positive sums · scale of the touched columns to a heap, and clears the sums.
+
+    A count of the scores' leading bits first finds a bar that few more than k of them pass.
     """
-    heaps = np.full((len(scale), k), _NOTHING)
-    arrays = [np.asarray(array, np.int32) for array in structure]
-    run(_neighbours, heaps, *arrays, scale, work=64 * len(arrays[1]), most=THREADS)
-    return _unpacked(heaps)
+    top = 0
+    for at in range(found):
+        score = max(sums[touched[at]] * scale[touched[at]], np.float32(0))
+        sums[touched[at]], scores[at] = 0, score
+        bucket = (np.float32(score).view(np.int32) >> 20) & 2047
+        counts[np.uint64(bucket)] += 1
+        top = max(top, bucket)
+    passed = 0
+    while top > 0 and passed + counts[top] < heaps.shape[1]:
+        passed += counts[top]
+        top -= 1
+    for bucket in range(len(counts)):
+        counts[bucket] = 0
+    bar, kept = np.int32(max(top << 20, 1)).view(np.float32), np.uint64(0)
+    for at in range(found):
+        touched[kept], scores[kept] = touched[at], scores[at]
+        kept += np.uint64(scores[at] >= bar)
+    for at in range(kept):
+        entry = _pack(scores[at], np.int64(touched[at]))
+        if entry > heaps[row, 0]:
+            _replace_worst(heaps, row, entry)
+
+
+@kernel
+def _strongest(
+    part: int, parts: int, heaps: ndarray, all_sums: ndarray, left_starts: ndarray, nodes: ndarray,
+    weights: ndarray, starts: ndarray, columns: ndarray, values: ndarray, scale: ndarray,
+    hidden_starts: ndarray, hidden: ndarray,
+) -> None:  # fmt: skip
+    sums, counts = all_sums[part], np.zeros(2048, np.int32)
+    touched, scores = np.empty(len(sums) + 1, np.uint32), np.empty(len(sums) + 1, np.float32)
+    for row in range(part, len(heaps), parts):
+        found, last = np.uint64(0), left_starts[row + 1] - 1
+        for at in range(left_starts[row], last + 1):
+            ahead, weight = starts[nodes[min(at + 2, last)]], weights[at]
+            simd.prefetch(columns, ahead, 32)
+            simd.prefetch(values, ahead, 32)
+            for entry in range(np.uint64(starts[nodes[at]]), np.uint64(starts[nodes[at] + 1])):
+                column = np.uint64(columns[entry])
+                before, touched[found] = sums[column], column
+                found += np.uint64(before == 0)
+                after = before + weight * values[entry]
+                sums[column] = after if after != 0 else _TOUCHED
+        for at in range(hidden_starts[row], hidden_starts[row + 1]):
+            sums[hidden[at]] = 0
+        keep_best(heaps, row, sums, touched, np.int64(found), scale, scores, counts)
+
+
+def strongest(
+    left: tuple[ndarray, ...], right: tuple[ndarray, ...], k: int, scale: ndarray, *hidden: ndarray
+) -> tuple[ndarray, ndarray]:
+    """The k largest positive entries in each row of left · right · diag(scale), but the hidden.
+
+    Each matrix is its row starts, columns and values. The product is made one row at a time.
+    """
+    heaps = empty_heaps(len(left[0]) - 1, k)
+    parts = min(THREADS, len(heaps) // 16 + 1)
+    sums, scale = np.zeros((parts, len(scale)), np.float32), np.asarray(scale, np.float32)
+    run(_strongest, heaps, sums, *left, *right, scale, *hidden, work=500 * len(left[1]), most=parts)
+    return unpacked(heaps)

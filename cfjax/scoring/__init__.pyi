@@ -1,0 +1,16 @@
+from .embeddings import Embeddings as Embeddings
+from .embeddings import FoldIn as FoldIn
+from .histories import Histories as Histories
+from .history_filter import HistoryFilter as HistoryFilter
+from .item_graph import ItemGraph as ItemGraph
+from .model import Context as Context
+from .model import Model as Model
+from .popularity import Popularity as Popularity
+from .scorer import Contributions as Contributions
+from .scorer import Scorer as Scorer
+from .scores import Dense as Dense
+from .scores import Lists as Lists
+from .scores import Product as Product
+from .scores import Scores as Scores
+from .scores import Shared as Shared
+from .scores import SparseProduct as SparseProduct

@@ -1,0 +1,123 @@
+"""Scores from a polynomial of the graph and a low-rank term, applied to the history."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cfjax._base.tree import Tree, array
+from cfjax.graph.rows import Rows
+from cfjax.recurrence import clenshaw
+from cfjax.scoring import arrays
+from cfjax.scoring.histories import Histories
+from cfjax.scoring.scorer import Contributions, Scorer
+from cfjax.scoring.scores import Product
+
+if TYPE_CHECKING:
+    from cfjax.data import Interactions
+
+
+class Polynomial(Tree):
+    """diag(after) · h(NᵀN) · diag(before), with h(x) = constant + x · quotient(x).
+
+    So h(NᵀN) = constant + Nᵀ quotient(N Nᵀ) N, whose first product meets only a sparse history.
+    The quotient is `weights` over the basis `scale`, `shift` and `damping`, as in a `Filter`.
+    """
+
+    by_user: Rows | None = array("users", "items")  # N; a quotient of order 0 needs none
+    by_item: Rows = array("items", "users")
+    scale: Any = array("order")
+    shift: Any = array("order")
+    damping: Any = array("order")
+    weights: Any = array("order + 1")
+    constant: Any = array()
+    before: Any = array("items")
+    after: Any = array("items")
+
+    @classmethod
+    def of(cls, matrix: Any, quotient: Any, constant: Any, before: Any, after: Any) -> Polynomial:
+        """For SciPy's N, and a quotient with a `basis` and `weights`."""
+        basis = quotient.basis
+        numbers = (basis.scale, basis.shift, basis.damping, quotient.weights, constant)
+        parts = (a if a is None else np.asarray(a, np.float32) for a in (*numbers, before, after))
+        return cls(Rows.of(matrix) if len(basis.scale) else None, Rows.of(matrix.T), *parts)
+
+    def is_sound(self) -> bool:
+        order = len(self.scale)
+        return len(self.weights) == order + 1 and (not order or self.by_user is not None)
+
+    def times(self, likes: Rows) -> Any:
+        """[items, people]."""
+        signal = likes.scaled(columns=self.before)
+        by_user, factor = arrays.spread(signal, self.by_item), self.weights[0]
+        if self.by_user is not None:
+            quotient = (self.scale, self.shift, self.damping, self.weights)
+            by_user, factor = (
+                clenshaw(*quotient, arrays.Gram(self.by_user, self.by_item), by_user),
+                1,
+            )
+        scores = arrays.multiply_add(self.by_item, factor, by_user)
+        scores = arrays.add_transposed(scores, signal.replace(values=self.constant * signal.values))
+        scores *= self.after[:, None]
+        return scores
+
+
+class LowRank(Tree):
+    """decoder · encoderᵀ."""
+
+    encoder: Any = array("items", "rank")
+    decoder: Any = array("items", "rank")
+
+    def times(self, likes: Rows) -> Product:
+        return Product(self.decoder, arrays.multiply_add(likes, 1, self.encoder))
+
+
+class HistoryFilter(Scorer):
+    """s = S r for a history r, where S is a polynomial in P = NᵀN plus a low-rank term.
+
+    Either part may be absent. S is never formed.
+    """
+
+    polynomial: Polynomial | None
+    low_rank: LowRank | None
+
+    runs_on_devices = True
+
+    def is_sound(self) -> bool:
+        return bool(self.polynomial or self.low_rank)
+
+    def scores(self, users: np.ndarray, histories: Histories) -> Any:
+        return self._times(histories.likes)
+
+    def _times(self, likes: Rows) -> Any:
+        product = self.low_rank and self.low_rank.times(likes)
+        if not self.polynomial:
+            return product
+        scores = self.polynomial.times(likes)
+        if product:
+            scores += arrays.matmul(product.items, product.people.T)
+        return scores
+
+    def cells(self, users: int, items: int) -> int:
+        return max(users, items)
+
+    def contributions(
+        self, data: Interactions, user: int, history: Histories, item: int
+    ) -> Contributions:
+        """Sᵀ applied to the one item gives what each history item adds to its score."""
+        _, items, weights = history.likes.arrays
+        effects = np.zeros(len(items))
+        if part := self.polynomial:
+            alone = Rows.of_lists(
+                np.array([[item]], np.int32), np.ones((1, 1), "f"), len(part.after)
+            )
+            effects += part.replace(before=part.after, after=part.before).times(alone)[items, 0]
+        if self.low_rank:
+            effects += self.low_rank.encoder[items] @ self.low_rank.decoder[item]
+        return Contributions(items, weights * effects, {})
+
+    def vectors(self, data: Interactions, approximate: bool) -> tuple[np.ndarray, np.ndarray]:
+        if not self.low_rank or (self.polynomial and not approximate):
+            return super().vectors(data, approximate)
+        return data.matrix @ self.low_rank.encoder, self.low_rank.decoder
