@@ -8,7 +8,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from cfjax._base.progress import progress_bar
-from cfjax.graph.operators import PANEL, Array, Gram, by_panels, matmul, operator_of
+from cfjax.graph.operators import PANEL, Array, Gram, by_panels, matmul
 from cfjax.recurrence import unroll
 
 _MOST_ROUNDS = 24
@@ -48,9 +48,8 @@ def truncated_svd(
     rank = min(rank, *matrix.shape)
     if not rank or not matrix.count_nonzero():
         return Singular(np.zeros(0), np.zeros((matrix.shape[1], 0), np.float32))
-    operator = operator_of(matrix)
     flipped = matrix.shape[0] < matrix.shape[1]  # iterate on the shorter side
-    gram, side = Gram(operator.T if flipped else operator), min(matrix.shape)
+    gram, side = Gram.of(matrix if flipped else matrix.T), min(matrix.shape)
     width = min(-(-(rank + max(rank // 4, 32)) // PANEL) * PANEL, side)
     random = np.random.default_rng(seed)
     if width == side:
@@ -60,7 +59,7 @@ def truncated_svd(
         if start is not None and start.size:
             start = np.pad(start[:, :width], ((0, matrix.shape[1] - len(start)), (0, 0)))
             block[:, : start.shape[1]] *= 1e-3 / side**0.5  # so that no column is empty
-            block[:, : start.shape[1]] += np.asarray(operator @ start) if flipped else start
+            block[:, : start.shape[1]] += np.asarray(gram.outer(start)) if flipped else start
         block = by_panels(lambda x: gram @ (gram @ x), block)
     with (
         threadpool_limits(1, "blas"),
@@ -81,7 +80,7 @@ def truncated_svd(
     values = np.sqrt(eigenvalues[: _live(eigenvalues[:rank])])
     block = block[:, : len(values)]
     if flipped:
-        block = operator.T @ (block / values.astype(np.float32))
+        block = gram.inner(block / values.astype(np.float32))
     return Singular(values, np.ascontiguousarray(block))
 
 
@@ -96,7 +95,7 @@ def _live(eigenvalues: np.ndarray) -> int:
 def _ritz(gram: Gram, block: Array, random: np.random.Generator) -> tuple[np.ndarray, Array]:
     """The best orthonormal eigenvector estimates in a block's span, with their eigenvalues."""
     overlap, energy = (
-        np.asarray(matmul(x.T, x, symmetric=True), np.float64) for x in (block, gram.matrix @ block)
+        np.asarray(matmul(x.T, x, symmetric=True), np.float64) for x in (block, gram.inner(block))
     )
     scale = 1 / np.sqrt(np.maximum(np.diag(overlap), 1e-300))
     spread, axes = np.linalg.eigh(overlap * scale * scale[:, None])

@@ -2,17 +2,17 @@
 
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 import scipy.sparse as sp
-from jax import Array
 
 from cfjax import filters
 from cfjax._base.settings import setting
 from cfjax.data import Interactions
 from cfjax.filters import Filter
-from cfjax.graph import SparseMatrix, degree_power, normalise
-from cfjax.graph.spectral import Gram, truncated_svd
+from cfjax.graph import degree_power, normalise
+from cfjax.graph.operators import Gram, by_panels
+from cfjax.graph.spectral import truncated_svd
+from cfjax.recurrence import clenshaw
 from cfjax.scoring.history_filter import HistoryFilter, LowRank, Polynomial
 from cfjax.scoring.model import Context, Model
 
@@ -51,23 +51,25 @@ class HistoryModel(Model):
     def fit(self, data: Interactions, context: Context) -> HistoryFilter:
         matrix, seed, progress = data.matrix, context.seed, context.progress
         recipe, degrees = self.recipe(), matrix.sum(0, dtype=np.float64)
-        host = normalise(matrix, 0.5, 0.5, np.float32)
-        normalised = SparseMatrix.from_scipy(host)
+        normalised = normalise(matrix, 0.5, 0.5, np.float32)
 
         def scales(exponent: float) -> list[np.ndarray]:
             return [degree_power(degrees, sign * exponent).astype(np.float32) for sign in (-1, 1)]
 
-        h, low_rank = jax.tree.map(np.float64, recipe.polynomial), None
+        h, low_rank = recipe.polynomial, None
         if self.rank and self.alpha:
-            values, vectors = truncated_svd(host, self.rank, seed=seed, progress=progress)
+            values, vectors = truncated_svd(normalised, self.rank, seed=seed, progress=progress)
             gains = np.full(len(values), self.alpha)
             if matrix.nnz > _LARGE and recipe.beta == recipe.gamma and not recipe.after_low_rank:
                 whole, h = h, _below(h, values[-1] ** 2)
                 gains += whole.response(values**2) - h.response(values**2)
-            parts = (vectors, *scales(recipe.gamma), gains.astype(np.float32))
-            low_rank = _low_rank(Gram(normalised), *parts, recipe.after_low_rank)
-        polynomial = Polynomial.of(normalise(matrix, 0.5, 0.5, np.float32), h.over_x(), h.response(0.0), *scales(recipe.beta))
-        return HistoryFilter(polynomial, jax.tree.map(np.asarray, low_rank))
+            before, after = scales(recipe.gamma)
+            decoder = after[:, None] * vectors * gains.astype(np.float32)
+            if recipe.after_low_rank:
+                decoder = _filtered(recipe.after_low_rank, normalised, decoder)
+            low_rank = LowRank(before[:, None] * vectors, decoder)
+        polynomial = Polynomial.of(normalised, h.over_x(), h.response(0.0), *scales(recipe.beta))
+        return HistoryFilter(polynomial, low_rank)
 
 
 def _below(h: Filter, cutoff: float) -> Filter:
@@ -85,9 +87,10 @@ def _below(h: Filter, cutoff: float) -> Filter:
     return h
 
 
-@jax.jit
-def _low_rank(
-    gram: Gram, vectors: Array, before: Array, after: Array, gains: Array, then: Filter | None
-) -> LowRank:
-    decoder = after[:, None] * vectors * gains
-    return LowRank(before[:, None] * vectors, decoder if then is None else then(gram, decoder))
+def _filtered(g: Filter, normalised: sp.csr_array, table: np.ndarray) -> np.ndarray:
+    """g(P) times a table of items."""
+    numbers, gram = (
+        (g.basis.scale, g.basis.shift, g.basis.damping, g.weights),
+        Gram.of(normalised.T),
+    )
+    return np.asarray(by_panels(lambda x: clenshaw(*numbers, gram, x), table), np.float32)

@@ -54,7 +54,9 @@ class Polynomial(Tree):
         if self.by_user is not None:
             quotient = (self.scale, self.shift, self.damping, self.weights)
             by_user, factor = (
-                clenshaw(*quotient, arrays.Gram(self.by_user, self.by_item), by_user),
+                clenshaw(
+                    *quotient, arrays.Gram(self.by_user, self.by_item, arrays.multiply_add), by_user
+                ),
                 1,
             )
         scores = arrays.multiply_add(self.by_item, factor, by_user)

@@ -9,7 +9,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from cfjax._backend.device import EXACT
 from cfjax.graph.gathers import portable_accumulate
 from cfjax.graph.product import entry_rows
 from cfjax.graph.rows import Rows
@@ -32,7 +31,6 @@ def _entries(signal: Rows) -> tuple[np.ndarray, ...]:
     return tuple(np.pad(a, (0, size - len(a))) for a in (signal.owners, *signal.arrays[1:]))
 
 
-matmul = jax.jit(functools.partial(jnp.matmul, precision=EXACT))
 _accumulate = jax.jit(portable_accumulate, static_argnames="rows")
 
 

@@ -82,9 +82,7 @@ def _flat(matrix: ndarray, dtype: Any) -> tuple[ndarray, int, int]:
     if not matrix.flags.f_contiguous:
         matrix = np.ascontiguousarray(matrix)
     steps = (matrix.shape[1], 1) if matrix.flags.c_contiguous else (1, len(matrix))
-    flat = matrix.ravel("K").astype(dtype, copy=False).view()
-    flat.flags.writeable = False  # so that one compiled form serves mapped arrays too
-    return flat, *steps
+    return matrix.ravel("K").astype(dtype, copy=False), *steps
 
 
 def _run(out: ndarray, a: ndarray, b: ndarray, adds: bool, lower: bool) -> None:
