@@ -18,6 +18,7 @@ from .data import load_benchmark as load_benchmark
 from .data import read as read
 from .data import split as split
 from .data import synthetic_shop as synthetic_shop
+from .evaluation.given_lists import evaluate as evaluate
 from .evaluation.search import tune as tune
 from .evaluation.significance import compare as compare
 from .evaluation.significance import compare_many as compare_many
@@ -36,7 +37,6 @@ from .models import Recipe as Recipe
 from .models import UltraGCN as UltraGCN
 from .models import XSimGCL as XSimGCL
 from .serving import Recommender as Recommender
-from .serving import evaluate as evaluate
 from .serving import fit as fit
 from .serving import load as load
 

@@ -3,57 +3,77 @@
 All share the signature `metric(hits [K], relevant []) -> []`, and are batched with `jax.vmap`.
 `hits` marks the ranks that hold a held-out item, and `relevant` counts all held-out items.
 
->>> round(float(ndcg(jnp.array([False, True, False]), jnp.array(2))), 4)
+>>> round(float(ndcg(np.array([False, True, False]), 2)), 4)
 0.3869
+
+Each formula works along the last axis, so `of_lists` runs the same lines in NumPy, without JAX.
 """
 
+import functools
+import inspect
 from collections.abc import Callable
+from typing import Any
 
-import chex
-import jax.numpy as jnp
-from jax import Array
+import numpy as np
 
-
-def _ranks(hits: Array, relevant: Array) -> Array:
-    chex.assert_rank([hits, relevant], [1, 0])
-    return jnp.arange(1, len(hits) + 1)
+Metric = Callable[[Any, Any], Any]
 
 
-def recall(hits: Array, relevant: Array) -> Array:
+def _of_one_list(formula: Metric) -> Metric:
+    @functools.wraps(formula)
+    def metric(hits: Any, relevant: Any) -> Any:
+        import chex
+        import jax.numpy as jnp
+
+        hits, relevant = jnp.asarray(hits), jnp.asarray(relevant)
+        chex.assert_rank([hits, relevant], [1, 0])
+        return formula(hits, relevant)
+
+    return metric
+
+
+def _ranks(hits: Any) -> np.ndarray:
+    return np.arange(1, hits.shape[-1] + 1)
+
+
+@_of_one_list
+def recall(hits: Any, relevant: Any) -> Any:
     """The share of the held-out items that the list holds."""
-    _ranks(hits, relevant)
-    return hits.sum() / jnp.maximum(relevant, 1)
+    return hits.sum(-1) / relevant.clip(1)
 
 
-def precision(hits: Array, relevant: Array) -> Array:
+@_of_one_list
+def precision(hits: Any, relevant: Any) -> Any:
     """The share of the K ranks that hold a hit, however short the list."""
-    return hits.sum() / len(_ranks(hits, relevant))
+    return hits.sum(-1) / hits.shape[-1]
 
 
-def hit_rate(hits: Array, relevant: Array) -> Array:
+@_of_one_list
+def hit_rate(hits: Any, relevant: Any) -> Any:
     """1 if the list holds any hit."""
-    _ranks(hits, relevant)
-    return hits.any() * 1.0
+    return hits.any(-1) * 1.0
 
 
-def ndcg(hits: Array, relevant: Array) -> Array:
+@_of_one_list
+def ndcg(hits: Any, relevant: Any) -> Any:
     """Σ hit_r / log₂(r + 1), over the same sum for the best possible list."""
-    ranks = _ranks(hits, relevant)
-    gains = 1 / jnp.log2(ranks + 1)
-    return (gains * hits).sum() / (gains * (ranks <= jnp.maximum(relevant, 1))).sum()
+    gains = 1 / np.log2(_ranks(hits) + 1)
+    return (hits * gains).sum(-1) / ((relevant.clip(1)[..., None] >= _ranks(hits)) * gains).sum(-1)
 
 
-def average_precision(hits: Array, relevant: Array) -> Array:
+@_of_one_list
+def average_precision(hits: Any, relevant: Any) -> Any:
     """The precision at each hit, summed and divided by the number of held-out items."""
-    return (hits * hits.cumsum() / _ranks(hits, relevant)).sum() / jnp.maximum(relevant, 1)
+    return (hits * hits.cumsum(-1) / _ranks(hits)).sum(-1) / relevant.clip(1)
 
 
-def reciprocal_rank(hits: Array, relevant: Array) -> Array:
+@_of_one_list
+def reciprocal_rank(hits: Any, relevant: Any) -> Any:
     """1 / the rank of the first hit, or 0."""
-    return (hits / _ranks(hits, relevant)).max()
+    return (hits / _ranks(hits)).max(-1)
 
 
-METRICS: dict[str, Callable[[Array, Array], Array]] = {
+METRICS: dict[str, Metric] = {
     "recall": recall,
     "ndcg": ndcg,
     "precision": precision,
@@ -61,3 +81,8 @@ METRICS: dict[str, Callable[[Array, Array], Array]] = {
     "map": average_precision,
     "mrr": reciprocal_rank,
 }
+
+
+def of_lists(hits: np.ndarray, relevant: np.ndarray) -> dict[str, np.ndarray]:
+    """Every metric, by name, of each row of `hits [lists, K]` and `relevant [lists]`."""
+    return {name: inspect.unwrap(metric)(hits, relevant) for name, metric in METRICS.items()}

@@ -47,7 +47,8 @@ class Holdout(NamedTuple):
         return sp.csr_array(sp.diags_array(chosen) @ self.truth).sorted_indices()
 
     def score(self, scorer: Scorer, users: np.ndarray, **options: Any) -> dict[str, float]:
-        result = evaluate(scorer, self.train.matrix, self.truth_of(users), **options)
+        test = Interactions.from_csr(self.truth_of(users), self.train.users, self.train.items)
+        result = evaluate(scorer, self.train, test, **options)
         return {name: result[name] for name in METRICS}
 
     def report(self, scores: dict[str, float], users: np.ndarray) -> dict[str, Any]:

@@ -1,20 +1,25 @@
-"""Scoring lists against held-out items."""
+"""Scoring lists against held-out items. It is all NumPy, so nothing waits for a compiler."""
 
-import functools
+from __future__ import annotations
+
+import logging
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import jax
 import numpy as np
-import scipy.sparse as sp
-from jax import Array
 
-from cfjax._backend.mesh import ONE_DEVICE, Devices
+from cfjax import metrics
 from cfjax._base.errors import InputError
-from cfjax.metrics import METRICS
-from cfjax.scoring.popularity import Popularity
+from cfjax.graph.rows import Rows, owners_of
 from cfjax.scoring.ranking import checked_k, top_k
 from cfjax.scoring.scorer import Scorer
+
+if TYPE_CHECKING:
+    import scipy.sparse as sp
+
+    from cfjax.data import Interactions
+
+_log = logging.getLogger("cfjax")
 
 Cutoffs = int | Iterable[int]
 
@@ -38,15 +43,11 @@ class Evaluation(dict[str, Any]):
 
 
 def checked_cutoffs(k: Cutoffs) -> list[int]:
-    cutoffs = sorted({checked_k(each) for each in (k if isinstance(k, Iterable) else [k])})
+    several = isinstance(k, Iterable) and not isinstance(k, str)
+    cutoffs = sorted({checked_k(each) for each in (k if several else [k])})  # type: ignore[union-attr]
     if not cutoffs:
         raise InputError("Give at least one k.")
     return cutoffs
-
-
-@functools.partial(jax.jit, static_argnames="k")
-def _per_user(hits: Array, relevant: Array, k: int) -> dict[str, Array]:
-    return {name: jax.vmap(metric)(hits[:, :k], relevant) for name, metric in METRICS.items()}
 
 
 def held_out_users(test: sp.csr_array) -> np.ndarray:
@@ -56,70 +57,104 @@ def held_out_users(test: sp.csr_array) -> np.ndarray:
     return users
 
 
+def holds(matrix: sp.csr_array, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+    """Whether a matrix with sorted indices has each (user, item). It lacks the item -1."""
+    held = (owners_of(matrix.indptr).astype(np.int64) << 32) + matrix.indices
+    asked = (users.astype(np.int64) << 32) + items
+    return (np.append(held, -1)[held.searchsorted(asked)] == asked) & (items >= 0)
+
+
 def found_in_lists(items: np.ndarray, test: sp.csr_array) -> np.ndarray:
     """Whether each entry is held out, in one list for each of `held_out_users(test)`."""
-    truth = (np.repeat(np.arange(test.shape[0]), np.diff(test.indptr)) << 32) + test.indices
-    asked = (held_out_users(test)[:, None] << 32) + items
-    return (truth[np.minimum(truth.searchsorted(asked), len(truth) - 1)] == asked) & (items >= 0)
+    return holds(test, held_out_users(test)[:, None], items)
 
 
 def lists_for(
-    scorer: Scorer, train: sp.csr_array, users: np.ndarray, k: int, **options: Any
+    scorer: Scorer, train: Interactions, users: np.ndarray, k: int, **options: Any
 ) -> np.ndarray:
-    """The top k of test users. One without a training history gets the most popular items."""
-    known = np.where(users < train.shape[0], users, -1)
-    return top_k(OrPopular(scorer, Popularity.of(train)), train, known, k, **options).items
+    """The top k of test users, of whom those past the training ones have no history."""
+    return top_k(scorer, train, np.where(users < len(train.users), users, -1), k, **options).items
+
+
+def of_hits(hits: np.ndarray, relevant: np.ndarray, k: int) -> dict[str, np.ndarray]:
+    """Each metric at k, such as `recall@20`, for lists of any length."""
+    # Ranks past every list and every ideal list change nothing but precision's divisor.
+    depth = min(k, max(hits.shape[1], int(relevant.max(initial=1))))
+    hits = np.pad(hits[:, :depth], ((0, 0), (0, max(depth - hits.shape[1], 0))))
+    values = metrics.of_lists(hits, relevant)
+    values["precision"] *= depth / k
+    return {f"{name}@{k}": each for name, each in values.items()}
+
+
+def coverage(items: np.ndarray, catalogue: int) -> float:
+    """The share of a catalogue of that many items that appears in any list."""
+    return int(np.count_nonzero(np.bincount(items[items >= 0]))) / catalogue
 
 
 def evaluate_lists(items: np.ndarray, test: sp.csr_array, k: Cutoffs, catalogue: int) -> Evaluation:
-    """Scores one list of item indices, padded with -1, for each of `held_out_users(test)`.
-
-    Coverage is the share of a catalogue of that many items that appears in any list.
-    """
-    users, cutoffs, degrees = held_out_users(test), checked_cutoffs(k), np.diff(test.indptr)
-    hits = found_in_lists(items, test)
-    # Ranks past every list and every ideal list change nothing but precision's divisor.
-    depth = min(cutoffs[-1], max(hits.shape[1], degrees.max()))
-    hits = np.pad(hits, ((0, 0), (0, max(depth - hits.shape[1], 0))))
+    """Scores one list of item indices, padded with -1, for each of `held_out_users(test)`."""
+    users, degrees, hits = held_out_users(test), np.diff(test.indptr), found_in_lists(items, test)
     result = Evaluation()
     result.user_ids, result.per_user = users, {}
-    for cutoff in cutoffs:
-        values = _per_user(hits, degrees[users], min(cutoff, depth))
-        for name in METRICS:
-            each = np.array(values[name], np.float64)
-            each *= min(cutoff, depth) / cutoff if name == "precision" else 1
-            result.per_user[f"{name}@{cutoff}"], result[f"{name}@{cutoff}"] = (
-                each,
-                each.mean().item(),
-            )
-        listed = np.bincount(items[:, :cutoff].ravel() + 1)[1:]
-        result[f"coverage@{cutoff}"] = int(np.count_nonzero(listed)) / catalogue
+    for cutoff in checked_cutoffs(k):
+        values = of_hits(hits, degrees[users], cutoff)
+        result.per_user |= values
+        result.update({name: each.mean().item() for name, each in values.items()})
+        result[f"coverage@{cutoff}"] = coverage(items[:, :cutoff], catalogue)
     result.update(users=len(users), skipped_users=len(degrees) - len(users))
     return result
 
 
+def truth_of(train: Interactions, test: Interactions, repeats: bool) -> tuple[Interactions, int]:
+    """The pairs to find, numbered like `train`, and how many of `test`'s repeat its pairs."""
+    truth = test.reindex(train.users, train.items).with_repeats()
+    rows, items = truth.rows, truth.matrix.indices
+    if len(truth) and not ((rows < len(train.users)) & (items < len(train.items))).any():
+        raise InputError(
+            "No test pair has both a user and an item of the training data. Are the user and "
+            "item columns the right ones?"
+        )
+    again = holds(train.seen, rows, items)
+    count = int(again.sum())
+    if repeats or not count:
+        return truth, count
+    advice = "They count only with repeats=True / --repeats."
+    if again.all():
+        raise InputError(f"Every test pair is also a training pair. {advice}")
+    if test.repeats is None:  # a split has already set its repeats aside
+        _log.warning("%s test pairs are also training pairs. %s", f"{count:,}", advice)
+    return truth.select(~again), count
+
+
 def evaluate(
     scorer: Scorer,
-    train: sp.csr_array,
-    test: sp.csr_array,
+    train: Interactions,
+    test: Interactions,
     k: Cutoffs = 20,
     *,
-    mask: sp.csr_array | None = None,
-    progress: bool = False,
-    devices: Devices = ONE_DEVICE,
+    mask: Interactions | None = None,
+    repeats: bool = False,
+    **options: Any,
 ) -> Evaluation:
-    """Ranks every item that a user did not train on, and scores the lists against `test`.
+    """Ranks every item that is new to a user, and scores the lists against `test`.
 
-    `test` may have extra users and items after the training ones. A user without a training
-    history gets the most popular items, and counts. `mask` holds further items to leave out.
+    `test` may have users and items that `train` lacks. A user without a history counts.
+
+    Args:
+      mask: further pairs to leave out of the lists.
+      repeats: the items that a user already has are ranked too, and count.
+      **options: `progress`, `devices` and the rest of `ranking.top_k_blocks`.
     """
-    if test.shape[0] < train.shape[0] or test.shape[1] < train.shape[1]:
-        raise InputError(f"The test matrix is {test.shape}, but the training one is {train.shape}.")
-    users = held_out_users(test)
-    options = {"hidden": mask, "progress": progress, "devices": devices}
-    lists = lists_for(scorer, train, users, checked_cutoffs(k)[-1], **options)
-    result = evaluate_lists(lists, test, k, train.shape[1])
-    result["cold_users"] = int(
-        np.isin(users, np.flatnonzero(np.diff(train.indptr)), invert=True).sum()
-    )
+    cutoffs, (truth, repeated) = checked_cutoffs(k), truth_of(train, test, repeats)
+    users = held_out_users(truth.matrix)
+    if mask is not None:
+        ids = train if mask.bare else truth
+        masked = mask.reindex(ids.users, ids.items).seen
+        rows = Rows.of(masked[:, : len(train.items)])
+        options["hidden"] = rows.take(np.where(users < masked.shape[0], users, -1))
+    lists = lists_for(scorer, train, users, cutoffs[-1], exclude_seen=not repeats, **options)
+    result = evaluate_lists(lists, truth.matrix, cutoffs, len(train.items))
+    result.user_ids = truth.users.ids[users]
+    known = np.flatnonzero(np.diff(train.matrix.indptr))
+    result.update(cold_users=int(np.isin(users, known, invert=True).sum()), repeat_pairs=repeated)
     return result

@@ -24,7 +24,7 @@ def accuracy_by_degree(
     train = fitted.data.matrix
     truth = read(test).reindex(fitted.data.users, fitted.data.items)
     users = held_out_users(truth.matrix)
-    lists = lists_for(fitted.scorer, train, users, k, devices=fitted.devices)
+    lists = lists_for(fitted.scorer, fitted.data, users, k, devices=fitted.devices)
     hits = found_in_lists(lists, truth.matrix)
     activity = np.bincount(fitted.data.rows, minlength=truth.shape[0])
     popularity, found, wanted = (

@@ -145,9 +145,7 @@ def _identity(
 
 def _validator(job: Job, data: Interactions, validation: Interactions) -> Callable[[], Record]:
     """A function that scores a run's present parameters, and keeps them if they are its best."""
-    score = functools.partial(
-        evaluate, train=data.matrix, test=validation.matrix, devices=job.devices
-    )
+    score = functools.partial(evaluate, train=data, test=validation, devices=job.devices)
     run, baseline = job.run, score(Popularity.of(data))[_METRICS[0]]
 
     def validate() -> Record:
