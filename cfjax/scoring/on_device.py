@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from cfjax.graph.gathers import portable_accumulate
-from cfjax.graph.product import entry_rows
+from cfjax.graph.ordering import entry_rows
+from cfjax.graph.portable import portable_accumulate
 from cfjax.graph.rows import Rows
 
 _GROUP = 64

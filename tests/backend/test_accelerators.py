@@ -9,7 +9,7 @@ import pytest
 
 import cfjax
 from cfjax import training
-from cfjax.graph import gathers
+from cfjax.graph import portable
 from cfjax.models import NAMES, TrainedModel, model_class
 from cfjax.scoring import ranking, scorers
 from cfjax.scoring.histories import Histories
@@ -63,7 +63,7 @@ def test_portable_training_matches_native(name, shop, request):
 
 
 def test_the_product_holds_no_edges_by_width_array(shop, monkeypatch):
-    monkeypatch.setattr(gathers, "_CHUNK_CELLS", 1 << 14)
+    monkeypatch.setattr(portable, "_CHUNK_CELLS", 1 << 14)
     graph = cfjax.Graph.from_interactions(shop[0])
     gradient = jax.grad(lambda x, graph: ((graph @ x) ** 2).sum())
     for program in lowered(gradient, jnp.ones((420, 48)), graph):

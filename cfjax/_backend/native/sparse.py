@@ -119,24 +119,29 @@ def accumulate(
 
 @summing_kernel
 def _dots(
-    part: int, parts: int, out: ndarray, table: ndarray, left: ndarray, right: ndarray
+    part: int, parts: int, out: ndarray, left: ndarray, right: ndarray, a: ndarray, b: ndarray
 ) -> None:
     begin, end = share(part, parts, len(out))
-    width = table.shape[1]
+    width = a.shape[1]
     for pair in range(begin, end):
         ahead = min(pair + 8, end - 1)
-        simd.prefetch(table, left[ahead] * width, 64)
-        simd.prefetch(table, right[ahead] * width, 64)
+        simd.prefetch(a, left[ahead] * width, 64)
+        simd.prefetch(b, right[ahead] * width, 64)
         one, other = np.uint64(left[pair]), np.uint64(right[pair])
         total = out.dtype.type(0)
         for column in range(width):
-            total += table[one, column] * table[other, column]
+            total += a[one, column] * b[other, column]
         out[pair] = total
+
+
+def dots_between(out: ndarray, left: ndarray, right: ndarray, a: ndarray, b: ndarray) -> None:
+    """out[p] = a[left[p]] · b[right[p]]."""
+    run(_dots, out, left, right, a, b, work=len(out) * a.shape[1])
 
 
 def dots(out: ndarray, table: ndarray, left: ndarray, right: ndarray) -> None:
     """out[p] = table[left[p]] · table[right[p]]."""
-    run(_dots, out, table, left, right, work=len(out) * table.shape[1])
+    dots_between(out, left, right, table, table)
 
 
 @kernel
