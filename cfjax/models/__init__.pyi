@@ -1,12 +1,16 @@
 from .auto.model import Auto as Auto
 from .base import TrainedModel as TrainedModel
 from .bspm import BSPM as BSPM
+from .buy_again import BuyAgain as BuyAgain
 from .chebycf import ChebyCF as ChebyCF
+from .ease import EASE as EASE
 from .filter_model import FilterModel as FilterModel
 from .gfcf import GFCF as GFCF
 from .graph_model import GraphModel as GraphModel
 from .history_model import HistoryModel as HistoryModel
 from .history_model import Recipe as Recipe
+from .ials import IALS as IALS
+from .itemknn import ItemKNN as ItemKNN
 from .jgcf import JGCF as JGCF
 from .lightgcn import LightGCN as LightGCN
 from .popular import Popular as Popular
@@ -14,5 +18,7 @@ from .registry import NAMES as NAMES
 from .registry import as_model as as_model
 from .registry import built_in as built_in
 from .registry import model_class as model_class
+from .rp3beta import RP3beta as RP3beta
+from .trending import Trending as Trending
 from .ultragcn import UltraGCN as UltraGCN
 from .xsimgcl import XSimGCL as XSimGCL

@@ -18,6 +18,12 @@ _CLASSES = (
     "GFCF",
     "BSPM",
     "ChebyCF",
+    "ItemKNN",
+    "RP3beta",
+    "EASE",
+    "IALS",
+    "Trending",
+    "BuyAgain",
     "Popular",
 )
 NAMES = {name.lower(): name for name in _CLASSES}

@@ -3,6 +3,7 @@ from .embeddings import FoldIn as FoldIn
 from .histories import Histories as Histories
 from .history_filter import HistoryFilter as HistoryFilter
 from .item_graph import ItemGraph as ItemGraph
+from .least_squares import LeastSquares as LeastSquares
 from .model import Context as Context
 from .model import Model as Model
 from .popularity import Popularity as Popularity
@@ -14,3 +15,5 @@ from .scores import Product as Product
 from .scores import Scores as Scores
 from .scores import Shared as Shared
 from .scores import SparseProduct as SparseProduct
+from .trends import Repeats as Repeats
+from .trends import Trend as Trend
