@@ -3,7 +3,6 @@
 import dataclasses
 import os
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -47,11 +46,12 @@ def load(data: str, protocol: str, seed: int = 0) -> Parts:
 def _trimmed(train: Interactions) -> Interactions:
     """Without the trailing ids that only other files hold, which would change the model's shape."""
     users, items = int(train.rows.max()) + 1, int(train.matrix.indices.max()) + 1
-    vocabularies: dict[str, Any] = {
-        "users": Vocabulary(train.users.ids[:users]),
-        "items": Vocabulary(train.items.ids[:items]),
-    }
-    return dataclasses.replace(train, matrix=train.matrix[:users, :items], **vocabularies)
+    return dataclasses.replace(
+        train,
+        events=train.events._replace(starts=train.events.starts[: users + 1]),
+        users=Vocabulary(train.users.ids[:users]),
+        items=Vocabulary(train.items.ids[:items]),
+    )
 
 
 def all_pairs(data: str) -> tuple[str, Interactions]:

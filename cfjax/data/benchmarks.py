@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cfjax._base.errors import InputError
-from cfjax.data.interactions import Interactions, check_size
+from cfjax.data.events import check_size
+from cfjax.data.interactions import Interactions
 from cfjax.data.reading.adjacency import parse_adjacency
 from cfjax.data.report import new_report
 from cfjax.data.splits import split

@@ -3,7 +3,8 @@
 import numpy as np
 
 from cfjax._base.errors import InputError
-from cfjax.data.interactions import Interactions, check_size, csr
+from cfjax.data.events import Events, check_size, starts_of
+from cfjax.data.interactions import Interactions
 from cfjax.data.report import new_report
 from cfjax.data.splits import seeded
 from cfjax.data.vocabulary import Vocabulary
@@ -57,18 +58,19 @@ def synthetic_shop(
     check_size(users, items, interactions)
     rng = seeded(seed)
     degrees = _degrees(users, items, interactions, rng)
-    indptr = np.concatenate([[0], np.cumsum(degrees)])
+    indptr = starts_of(degrees)
     indices, shelf = np.empty(interactions, np.int32), _shelf(items)
     block = max(1, _BLOCK_PAIRS * users // interactions)
     for start in range(0, users, block):
         stop = min(start + block, users)
         indices[indptr[start] : indptr[stop]] = _purchases(degrees[start:stop], shelf, rng)
+    times = rng.integers(_OPENING_TIME, _OPENING_TIME + _YEAR, interactions)
     return Interactions(
-        csr(np.ones(interactions, np.float32), indices, indptr, items),
+        Events(indptr, indices, times).sorted_in_place(),
         Vocabulary(f"u{user}" for user in range(users)),
         Vocabulary(f"i{item}" for item in range(items)),
-        rng.integers(_OPENING_TIME, _OPENING_TIME + _YEAR, interactions),
-        new_report("the synthetic shop") | {"rows": interactions, "synthetic": True},
+        report=new_report("the synthetic shop") | {"rows": interactions, "synthetic": True},
+        ticks_per_second=1,
     )
 
 

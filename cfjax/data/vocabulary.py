@@ -15,6 +15,7 @@ from cfjax._base.errors import InputError
 # How a whole number is written after a stay in a float column: 17850.0.
 FLOAT_SPELLING = r"(-?(?:0|[1-9][0-9]*))[.,]0"
 _FLOAT_SPELLING = re.compile(FLOAT_SPELLING)
+_INTEGER = re.compile(r"(0|-?[1-9][0-9]{0,18})(?:[.,]0)?")
 
 
 def id_text(raw_id: Any) -> str:
@@ -35,8 +36,19 @@ class Vocabulary:
         array = _as_array(ids)
         if array.dtype.kind != "i":
             array = np.array(_texts(array), dtype=object)
+        self._hold(array)
+
+    def _hold(self, array: np.ndarray) -> None:
         self.ids: np.ndarray = array.view()
         self.ids.flags.writeable = False
+        self._added: dict[str, int] = {}  # The text ids that `_index` lacks.
+
+    @classmethod
+    def _of(cls, array: np.ndarray) -> Vocabulary:
+        """From an array that is already int64 or text."""
+        vocabulary = cls.__new__(cls)
+        vocabulary._hold(array)
+        return vocabulary
 
     @classmethod
     def range(cls, size: int) -> Vocabulary:
@@ -63,22 +75,53 @@ class Vocabulary:
         wanted = _as_array(ids)
         if not len(self):
             return np.full(len(wanted), -1, np.int32)
-        if wanted.dtype.kind == self.ids.dtype.kind == "i":
+        if self.ids.dtype.kind == "i":
+            whole: Any = True
+            if wanted.dtype.kind != "i":
+                wanted, whole = _integers(wanted)
             order, ascending = self._sorted
             places = np.minimum(ascending.searchsorted(wanted), len(self) - 1)
-            return np.where(ascending[places] == wanted, order[places], -1)
-        texts, index = _texts(wanted), self._index
+            return np.where((ascending[places] == wanted) & whole, order[places], -1)
+        texts, index, added = _texts(wanted), self._index, self._added
         found = np.fromiter(map(index.get, texts, itertools.repeat(-1)), np.int32, len(texts))
-        # Reading turns 17850.0 into 17850, but people copy ids from the file.
         for miss in np.flatnonzero(found < 0).tolist():
-            if whole := _FLOAT_SPELLING.fullmatch(texts[miss]):
-                found[miss] = index.get(whole[1], -1)
+            text = texts[miss]
+            # Reading turns 17850.0 into 17850, but people copy ids from the file.
+            if text not in added and (whole := _FLOAT_SPELLING.fullmatch(text)):
+                text = whole[1]
+            found[miss] = added.get(text, index.get(text, -1))
         return found
 
     def extended(self, other: Vocabulary) -> Vocabulary:
-        """These ids, followed by those of `other` that are new."""
+        """These ids, followed by those of `other` that are new.
+
+        Integer ids stay integers if the new ones spell integers, and otherwise turn to text.
+        """
+        if not len(self):
+            return other
         new = other.ids[self.lookup(other.ids) < 0]
-        return Vocabulary(np.concatenate([self.ids, new])) if len(new) else self
+        if not len(new):
+            return self
+        # The longer vocabulary inherits the index, which takes far longer to build than to use.
+        if self.ids.dtype.kind != "i":
+            texts = _texts(new)
+            longer = Vocabulary._of(np.concatenate([self.ids, np.array(texts, object)]))
+            longer._index = self._index
+            longer._added = self._added | dict(zip(texts, itertools.count(len(self))))
+            return longer
+        if new.dtype.kind != "i":
+            numbers, whole = _integers(new)
+            if not whole.all() or len(np.unique(numbers)) < len(new):
+                return Vocabulary(np.concatenate([self.ids, new]))
+            new = numbers
+        longer = Vocabulary._of(np.concatenate([self.ids, new]))
+        (order, ascending), ranks = self._sorted, np.argsort(new)
+        places = ascending.searchsorted(new[ranks])
+        longer._sorted = (
+            np.insert(order, places, len(self) + ranks),
+            np.insert(ascending, places, new[ranks]),
+        )
+        return longer
 
     def to_arrays(self, prefix: str = "") -> dict[str, np.ndarray]:
         """Plain numeric arrays, for `np.savez` without pickle. Their names start with `prefix`."""
@@ -98,7 +141,8 @@ class Vocabulary:
         bounds = [0, *np.cumsum(arrays[f"{prefix}lengths"]).tolist()]
         if bounds[-1] != len(text):
             raise InputError("The stored ids are damaged: their lengths do not match their text.")
-        return cls([text[start:end] for start, end in itertools.pairwise(bounds)])
+        texts = [text[start:end] for start, end in itertools.pairwise(bounds)]
+        return cls._of(np.array(texts, object)) if texts else cls([])
 
     @cached_property
     def _sorted(self) -> tuple[np.ndarray, np.ndarray]:
@@ -107,7 +151,7 @@ class Vocabulary:
 
     @cached_property
     def _index(self) -> dict[str, int]:
-        return {text: index for index, text in enumerate(_texts(self.ids))}
+        return dict(zip(self.ids.tolist(), itertools.count()))
 
 
 def _as_array(ids: Any) -> np.ndarray:
@@ -121,6 +165,14 @@ def _as_array(ids: Any) -> np.ndarray:
         values = list(ids) if isinstance(ids, Iterable) and not isinstance(ids, str) else [ids]
     whole = all(isinstance(value, int | np.integer) and abs(int(value)) < 2**63 for value in values)
     return np.fromiter(values, np.int64 if whole else object, len(values))
+
+
+def _integers(ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each id as int64, and whether it spells one."""
+    matches = (_INTEGER.fullmatch(text) for text in _texts(ids))
+    numbers = [int(match[1]) if match else 2**63 for match in matches]
+    whole = np.array([-(2**63) <= number < 2**63 for number in numbers], bool)
+    return np.where(whole, np.array(numbers, object), 0).astype(np.int64), whole
 
 
 def _texts(ids: np.ndarray) -> list[str]:

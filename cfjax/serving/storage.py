@@ -156,7 +156,9 @@ def load(path: PathLike) -> Fitted:
         groups = traverse_util.unflatten_dict(arrays, sep="/")
         users, items = (Vocabulary.from_arrays(groups[side]) for side in ("users", "items"))
         shape = (len(users), len(items))
-        data = Interactions(_matrix(groups["seen"], shape), users, items, report=header["report"])
+        data = Interactions.from_csr(
+            _matrix(groups["seen"], shape), users, items, report=header["report"]
+        )
         scorer = jax.device_put(_scorer(groups, data))
         about = (header["model"], header["settings"], header["seed"])
         return Fitted(

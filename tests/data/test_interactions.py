@@ -10,12 +10,17 @@ from scipy import sparse
 import cfjax
 from cfjax._base.errors import InputError
 from cfjax.data import Interactions, Vocabulary, read, synthetic_shop
-from cfjax.data.interactions import _sort_with_order, check_size
+from cfjax.data.events import check_size, stable_order
 
 
 def test_importing_loads_no_heavy_library():
-    heavy = "{'jax', 'duckdb', 'pandas', 'pooch'}"
-    code = f"import sys, cfjax.data; print(sorted({heavy} & set(sys.modules)))"
+    code = """if True:
+        import sys
+        from cfjax.data import Interactions, Vocabulary
+        data = Interactions.from_indices([0], [0], Vocabulary("u"), Vocabulary("a"), times=[5])
+        assert len(Interactions.from_arrays(data.to_arrays()).extended(data)) == 1
+        print(sorted({"jax", "duckdb", "pandas", "scipy", "cfjax.data.reading"} & set(sys.modules)))
+    """
     root = Path(cfjax.__file__).parent.parent
     assert subprocess.check_output([sys.executable, "-c", code], cwd=root, text=True) == "[]\n"
 
@@ -38,8 +43,7 @@ def test_repeats_add_weights_and_keep_the_first_time():
 
 @pytest.mark.parametrize("largest", [9, 2**61])
 def test_sorting_with_and_without_room_for_the_places(largest):
-    keys, order = _sort_with_order(np.array([largest, 0, 5, 3]))
-    assert (keys.tolist(), order.tolist()) == ([0, 3, 5, largest], [1, 3, 2, 0])
+    assert stable_order(np.array([largest, 0, 5, -3, 0])).tolist() == [3, 1, 4, 2, 0]
 
 
 def test_a_stored_zero_is_no_edge(pairs):
@@ -48,7 +52,8 @@ def test_a_stored_zero_is_no_edge(pairs):
     assert pairs(data) == {(0, 1)}
     assert data.shape == (2, 3)
     assert data.matrix.data.tolist() == [1]
-    assert data.report["dropped"] == {"no value": 1, "value not positive": 2}
+    assert data.report["dropped"] == {"no value": 1, "value not positive": 1, "negative value": 1}
+    assert data.seen.toarray().tolist() == [[0, 1, 0], [1, 0, 0]]
     assert read(matrix, weighted=True).matrix.data.tolist() == [3]
     assert matrix.nnz == 4
     assert json.loads(json.dumps(data.report)) == data.report
@@ -69,9 +74,9 @@ def test_a_matrix_of_the_right_shape_takes_the_ids(pairs):
 def test_reindexing_keeps_known_indices_and_appends_the_rest(write, pairs):
     test = read(write("user,item,time,rating\n9,z,1,2\n5,a,2,3\n2,b,3,4\n"), weighted=True)
     moved = test.reindex(Vocabulary([5, 2, 4]), Vocabulary(["b", "c", "a"]))
-    assert moved.users.ids.tolist() == ["5", "2", "4", "9"]
+    assert moved.users.ids.tolist() == [5, 2, 4, 9]
     assert moved.items.ids.tolist() == ["b", "c", "a", "z"]
-    assert pairs(moved) == pairs(test)
+    assert pairs(moved) == {(9, "z"), (5, "a"), (2, "b")}
     assert (moved.times.tolist(), moved.matrix.data.tolist()) == ([2, 3, 1], [3, 4, 2])
 
 

@@ -68,11 +68,13 @@ def test_a_lone_item_stays_in_training(write, pairs):
     assert pairs(test, whole=False) == {("u", "a")}
 
 
-def test_repeats_merge_before_a_split(write, pairs):
-    data = read(write("user,item,time\nu,a,1\nu,b,2\nu,a,3\n"))
-    assert data.matrix.toarray().tolist() == [[1, 1]]
-    train, test = split(data, by="last")
-    assert (pairs(train, whole=False), pairs(test, whole=False)) == ({("u", "a")}, {("u", "b")})
+@pytest.mark.parametrize(("by", "new"), [("time", {("u", "b")}), ("last", set())])
+def test_a_later_repeat_stays_out_of_training_and_counts_on_request(write, pairs, by, new):
+    data = read(write("user,item,time\nu,a,1\nu,b,2\nu,a,9\n"), weighted=True)
+    train, test = split(data, 0.5, by=by)
+    assert train.matrix.toarray().tolist() == [[1, not new]]
+    assert pairs(test, whole=False) == new
+    assert pairs(test.with_repeats(), whole=False) == new | {("u", "a")}
 
 
 @pytest.mark.parametrize(

@@ -5,16 +5,18 @@ import numbers
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from cfjax._base.errors import InputError
 from cfjax._base.limits import check_memory
-from cfjax.data.interactions import Interactions, usable_values
+from cfjax.data.forms import is_matrix
+from cfjax.data.interactions import Interactions
+from cfjax.data.likes import weigh
 from cfjax.data.reading.columns import ITEM, TIME, USER, VALUE, Column, do_without_times
 from cfjax.data.reading.ids import in_use, read_ids
 from cfjax.data.reading.sources import Table, open_table
 from cfjax.data.reading.values import read_numbers, read_times
 from cfjax.data.report import Report, count_dropped, notify
+from cfjax.data.times import Times
 
 _BYTES_A_ROW = 65
 
@@ -61,9 +63,9 @@ def read(
         if given or min_value is not None:
             raise InputError("This data is already read. Give the options when reading its source.")
         return source
-    if given and (sparse.issparse(source) or format == "adjacency"):
+    if given and (is_matrix(source) or format == "adjacency"):
         raise InputError(f"{given[0]} needs a table: matrices and adjacency lists have no columns.")
-    if sparse.issparse(source):
+    if is_matrix(source):
         data = Interactions.from_matrix(source, weighted=weighted, min_value=min_value)
         require_rows(len(data), data.report)
         return data
@@ -78,21 +80,29 @@ def read(
         (rows, user_ids), (columns, item_ids) = (
             read_ids(table, role, keep) for role in (USER, ITEM)
         )
-        weights = _apply_values(table, keep, value_col, min_value, weighted)
+        values = _apply_values(table, keep, value_col, min_value, weighted)
         times = _times(table, keep, time_col is not None or time_format is not None, time_format)
     require_rows(int(keep.sum()), table.report)
     kept = slice(None) if keep.all() else keep
     (rows, users), (columns, items) = in_use(rows[kept], user_ids), in_use(columns[kept], item_ids)
-    return Interactions.from_indices(
+    values = None if values is None else values[kept]
+    data = Interactions.from_indices(
         rows,
         columns,
         users,
         items,
-        weights=None if weights is None else weights[kept],
-        times=None if times is None else times[kept],
+        weights=weigh(table.report, values, min_value, weighted),
+        values=values,
+        times=None if times is None else times.ticks.data[kept],
+        ticks_per_second=times and times.ticks_per_second,
+        time_scale=times.time_scale if times else 1,
+        weighted=weighted,
+        min_value=min_value,
         in_order=table.from_lists,
         report=table.report,
     )
+    require_rows(len(data), data.report)
+    return data
 
 
 def require_rows(count: int, report: Report) -> None:
@@ -113,20 +123,19 @@ def _apply_values(
             raise InputError(
                 f"min_value= / --min_value needs a column: name it with {VALUE.option}."
             )
-        return np.ones(len(keep)) if weighted else None
+        return None
     if min_value is None and not weighted:
         notify(table.report, f"{VALUE.option} has no effect without min_value or weighted.")
         return None
     if value_col is None:
         notify(table.report, f"Using the {table.describe(VALUE)}. Change that with {VALUE.option}.")
     values = read_numbers(table, VALUE, keep)
-    keep[keep.copy()] = usable_values(values[keep], min_value, weighted, table.report)
-    return values if weighted else None
+    count_dropped(table.report, "no value", np.count_nonzero(keep & ~np.isfinite(values)))
+    keep &= np.isfinite(values)
+    return values
 
 
-def _times(
-    table: Table, keep: np.ndarray, required: bool, time_format: str | None
-) -> np.ndarray | None:
+def _times(table: Table, keep: np.ndarray, required: bool, time_format: str | None) -> Times | None:
     """Times that were asked for may drop rows or fail. Times that were only found do neither."""
     import duckdb
 
@@ -141,7 +150,7 @@ def _times(
             raise
         do_without_times(table.report, str(error))
         return None
-    blank = keep & np.ma.getmaskarray(times)
+    blank = keep & np.ma.getmaskarray(times.ticks)
     count = int(blank.sum())
     if count and not required:
         do_without_times(
@@ -152,4 +161,4 @@ def _times(
         return None
     count_dropped(table.report, "no time", count)
     keep &= ~blank
-    return times.data
+    return times

@@ -11,6 +11,7 @@ from cfjax._base.errors import InputError
 from cfjax.data.reading.columns import TIME, Role
 from cfjax.data.reading.sources import Table
 from cfjax.data.report import notify
+from cfjax.data.times import MICROSECONDS, Times, times_of_numbers
 
 # SQL expressions over the text `x`, keyed by what they take it for. Each gives NULL on a misfit.
 Rivals = Mapping[str, str]
@@ -72,34 +73,26 @@ def read_numbers(table: Table, role: Role, keep: np.ndarray) -> np.ndarray:
         numbers = table.fetch(f'"{role.name}"::DOUBLE')
     else:
         fix = "Write plain numbers such as 1234.5, without thousands separators or units."
-        numbers = _settle(table, role, keep, _number_spellings(table), "a number", fix)
+        _, numbers = _settle(table, role, keep, _number_spellings(table), "a number", fix)
     return np.ma.filled(numbers.astype(float), np.nan)
 
 
-def read_times(table: Table, keep: np.ndarray, time_format: str | None) -> np.ma.MaskedArray:
-    """Each row's time as int64, masked where blank.
-
-    Dates become microseconds since 1970 (UTC). Whole numbers stay as they are, and other numbers
-    are multiplied by a million.
-    """
+def read_times(table: Table, keep: np.ndarray, time_format: str | None) -> Times:
+    """Each row's time. Dates become microseconds since 1970 (UTC)."""
     kind = table.type_of(TIME)
     if kind.startswith(("timestamp", "date")):
-        return table.fetch('epoch_us("time"::TIMESTAMP)')
+        return Times(table.fetch('epoch_us("time"::TIMESTAMP)'), MICROSECONDS)
     if kind.endswith(("int", "integer")) and time_format is None:
-        return table.fetch('"time"::BIGINT')
+        return times_of_numbers(table.fetch('"time"::BIGINT'), keep)
     spellings = [_WHOLE, *_TIME_SPELLINGS, *_number_spellings(table)]
     if time_format is not None:
         pattern = time_format.replace("'", "''")
         spellings = [{time_format: f"epoch_us(try_strptime(trim(x), '{pattern}'))"}]
     fix = "Give the format with time_format= / --time_format, such as '%d/%m/%Y %H:%M'."
-    times = _settle(table, TIME, keep, spellings, "a time", fix)
-    if times.dtype.kind == "f":
-        numbers = np.where(keep, times.filled(0), 0)
-        scaled = np.round(numbers * (1e6 if (numbers != np.floor(numbers)).any() else 1))
-        if not (np.abs(scaled) < 2**63).all():
-            raise InputError(f"The {table.describe(TIME)} holds numbers too large to be times.")
-        times = np.ma.array(scaled.astype(np.int64), mask=times.mask)
-    return times
+    meaning, times = _settle(table, TIME, keep, spellings, "a time", fix)
+    if meaning in _WHOLE or times.dtype.kind == "f":
+        return times_of_numbers(times, keep)
+    return Times(times, MICROSECONDS)
 
 
 def _number_spellings(table: Table) -> list[Rivals]:
@@ -109,8 +102,8 @@ def _number_spellings(table: Table) -> list[Rivals]:
 
 def _settle(
     table: Table, role: Role, keep: np.ndarray, spellings: Sequence[Rivals], noun: str, fix: str
-) -> np.ma.MaskedArray:
-    """The column under the first spelling that fits all of it."""
+) -> tuple[str, np.ma.MaskedArray]:
+    """The first spelling that fits all of the column, and the column under it."""
     stride = -(-len(keep) // _SAMPLE_ROWS)
     table.db.execute(
         f"""CREATE OR REPLACE VIEW cells AS
@@ -142,7 +135,7 @@ def _settle(
                     )
             if meaning in ("the day first", "the month first", "a decimal comma"):
                 notify(table.report, f"Read the {table.describe(role)} with {meaning}.")
-            return first
+            return meaning, first
     # Blame the cell that stopped the spelling that got furthest.
     raise InputError(f"Cannot read {_cell(table, role, max(failures)[1])} as {noun}. {fix}")
 

@@ -1,0 +1,14 @@
+from .benchmarks import BENCHMARKS as BENCHMARKS
+from .benchmarks import Benchmark as Benchmark
+from .benchmarks import load_benchmark as load_benchmark
+from .events import Events as Events
+from .interactions import Interactions as Interactions
+from .reading.log import read as read
+from .reading.side_tables import read_lists as read_lists
+from .reading.side_tables import read_names as read_names
+from .splits import k_core as k_core
+from .splits import split as split
+from .synthetic import synthetic_names as synthetic_names
+from .synthetic import synthetic_shop as synthetic_shop
+from .vocabulary import Vocabulary as Vocabulary
+from .vocabulary import id_text as id_text
