@@ -98,7 +98,7 @@ class Setting(NamedTuple):
 
     def _converted(self, value: Any) -> Any:
         if self.kind is not tuple:
-            return _convert(value, (self.kind,)) if self.is_plain else _revived(value)
+            return _convert(value, (self.kind,)) if self.is_plain else revived(value)
         if isinstance(value, str | Mapping) or not isinstance(value, Iterable):
             raise TypeError
         return tuple(_convert(entry, self.entries) for entry in value)
@@ -117,7 +117,7 @@ class Setting(NamedTuple):
 def _convert(value: Any, kinds: tuple[Any, ...]) -> Any:
     kind = kinds[0]
     if len(kinds) > 1 or kind not in _KIND_NAMES:
-        value = _revived(value)
+        value = revived(value)
         if Any not in kinds and not isinstance(value, kinds):
             raise TypeError
         return value
@@ -135,7 +135,7 @@ def _convert(value: Any, kinds: tuple[Any, ...]) -> Any:
     return kind(value)
 
 
-def _revived(value: Any) -> Any:
+def revived(value: Any) -> Any:
     """Nested settings from their record. The class is cfjax's own, or one already defined."""
     if not (isinstance(value, Mapping) and value.keys() == {"class", "settings"}):
         return value

@@ -78,6 +78,7 @@ class _Request(NamedTuple):
     hidden: Rows | None
     only: Only | None
     fallback: Callable[[], Scorer]
+    strangers: bool
 
     def lists(self, scorer: Scorer, places: np.ndarray) -> Lists:
         """For the people at these places in the request."""
@@ -86,7 +87,8 @@ class _Request(NamedTuple):
         hidden = histories.seen if self.exclude_seen else Rows.empty(len(users), len(self.allowed))
         if self.hidden is not None:
             hidden = _union(hidden, self.hidden.take(places))
-        scores = as_scores(scorer.scores(users, histories))
+        rows = np.full_like(users, -1) if self.strangers else users
+        scores = as_scores(scorer.scores(rows, histories))
         lists = scores.best(self.k, self.allowed, hidden)
         if self.only is not None and (limited := self.only.limited[places]).any():
             items = as_table(self.only.items.take(places))
@@ -108,6 +110,7 @@ def top_k_blocks(
     hidden: Rows | None = None,
     only: Only | None = None,
     fallback: Callable[[], Scorer] | None = None,
+    strangers: bool = False,
     progress: bool = False,
     devices: Any = None,
 ) -> Generator[Lists, None, None]:
@@ -116,13 +119,15 @@ def top_k_blocks(
     Before the top k is taken, it removes seen items, those that the mask `allowed` lacks, each
     person's row of `hidden`, and what `only` does not give them. Those two follow `users`.
     Ties go to the lower item index. People whom the scorer cannot score, since they like nothing,
-    get `fallback()`: by default, `data`'s popular items. Each of `devices` scores its own blocks.
+    get `fallback()`: by default, `data`'s popular items. `strangers` says that the scorer was
+    not fitted to `data`, so it is given -1 for every user. Each of `devices` scores its own blocks.
     """
     items, count = len(data.items), len(users)
     allowed = np.ones(items, bool) if allowed is None else allowed
     fallback = fallback or functools.cache(functools.partial(Popularity.of, data))
     k = min(checked_k(k), items)
-    request = _Request(Histories.of(data), users, k, exclude_seen, allowed, hidden, only, fallback)
+    filters = (exclude_seen, allowed, hidden, only)
+    request = _Request(Histories.of(data), users, k, *filters, fallback, strangers)
     memory, with_jax = None, _uses_jax(scorer, count)
     if count == 1 and not with_jax:
         yield request.lists(scorer, np.zeros(1, np.int32))

@@ -1,7 +1,5 @@
 """Raw ids in and out: fitting, recommending, and the saved file."""
 
-from cfjax.serving.fitting import fit
-from cfjax.serving.lists import evaluate
-from cfjax.serving.recommender import Recommender, load
+import lazy_loader
 
-__all__ = ["Recommender", "evaluate", "fit", "load"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -2,20 +2,13 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import jax
 import numpy as np
 import pandas as pd
 
-from cfjax._base.errors import InputError
 from cfjax._base.files import PathLike, replacing
-from cfjax.data import Interactions
 from cfjax.data.writing import write_table
-from cfjax.models.auto.blend import Blend
-from cfjax.models.auto.terms import damped
-from cfjax.scoring.ranking import Scorer
-from cfjax.scoring.scorers import Embeddings, HistoryFilter, Popularity
 
 _ROWS_A_FRAME = 1 << 14
 
@@ -27,28 +20,6 @@ class Vectors(NamedTuple):
     user_vectors: np.ndarray
     item_ids: np.ndarray
     item_vectors: np.ndarray
-
-    @classmethod
-    def of(cls, scorer: Scorer, data: Interactions, approximate: bool) -> "Vectors":
-        users: Any
-        if isinstance(scorer, Embeddings):
-            users, items = scorer.users, scorer.items
-        elif isinstance(scorer, Popularity):
-            users, items = np.ones((data.shape[0], 1), np.float32), scorer.counts[:, None]
-        elif isinstance(scorer, HistoryFilter) and scorer.low_rank and approximate:
-            users, items = (
-                data.matrix @ np.asarray(scorer.low_rank.encoder),
-                scorer.low_rank.decoder,
-            )
-        elif isinstance(scorer, Blend) and approximate:
-            encoder, items = jax.device_get(scorer.terms.dense_factors())
-            users = damped(data).matrix @ encoder
-        else:
-            raise InputError(
-                "This model filters a history, so no vectors give its scores. Fit a trained model, "
-                "such as lightgcn, or set approximate to take a low-rank term alone."
-            )
-        return cls(data.users.ids, np.asarray(users), data.items.ids, np.asarray(items))
 
     def save(self, path: PathLike) -> None:
         """An .npz file of these four arrays, or a table with the columns kind, id, v0, v1, ..."""

@@ -1,0 +1,67 @@
+"""Items' attributes: joining them to a log, and looking items up by them."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from cfjax import data as logs
+from cfjax._base.errors import InputError
+from cfjax.data import Interactions, Vocabulary
+from cfjax.graph.rows import Rows
+
+if TYPE_CHECKING:
+    from cfjax.data import Attributes
+
+
+def with_attributes(data: Interactions, source: Any) -> tuple[Interactions, Attributes]:
+    """The log with the table's other items added to its catalogue, and the table in its order."""
+    attributes = logs.read_attributes(source)
+    if not (data.items.lookup(attributes.items.ids) >= 0).any():
+        raise InputError(
+            f"No item of the attributes is in the log: they have {attributes.items!r}, and the log "
+            f"{data.items!r}. Name their id column with cfjax.data.read_attributes(id_col=)."
+        )
+    items = data.items.extended(attributes.items)
+    if items is not data.items:
+        data = dataclasses.replace(data, items=items, bare=False)
+    return data, attributes.reindex(items)
+
+
+class Column(NamedTuple):
+    """One attribute: each item's row of `values`, their `names`, and how many items have none."""
+
+    values: Rows
+    names: Vocabulary
+    lacking: int
+
+
+class Columns(dict[str, Column]):
+    """The attributes by name, each indexed on its first use."""
+
+    def __init__(self, attributes: Attributes | None) -> None:
+        self.attributes = attributes
+        self.names = () if attributes is None else tuple(attributes.names)
+        self._joined: dict[tuple[str, ...], Rows] = {}
+
+    def __missing__(self, name: str) -> Column:
+        if self.attributes is None:
+            raise InputError("This model has no attributes. Give fit or update a table as items=.")
+        if name not in self.names:
+            raise InputError(f"There is no attribute {name!r}. There is: {', '.join(self.names)}.")
+        matrix, names = self.attributes.values_of(name)
+        values, names = Rows.of(matrix), Vocabulary(np.asarray(names, object))
+        column = self[name] = Column(values, names, int((values.lengths == 0).sum()))
+        return column
+
+    def side_by_side(self, names: tuple[str, ...]) -> Rows:
+        """Each item's values of several attributes, numbered from one attribute to the next."""
+        if len(names) == 1:
+            return self[names[0]].values
+        if names not in self._joined:
+            import scipy.sparse as sp
+
+            self._joined[names] = Rows.of(sp.hstack([self[n].values.to_scipy() for n in names]))
+        return self._joined[names]

@@ -1,0 +1,70 @@
+"""Opens the model files of release 0.1.0."""
+
+from typing import Any
+
+import numpy as np
+
+from cfjax.data import Events, Interactions, Vocabulary
+from cfjax.graph.rows import Rows
+from cfjax.scoring.embeddings import Embeddings
+from cfjax.scoring.history_filter import HistoryFilter, LowRank, Polynomial
+from cfjax.scoring.popularity import Popularity
+from cfjax.scoring.scorer import Scorer
+
+Arrays = dict[str, Any]
+
+
+def migrated(header: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
+    """The data, the scorer and the parameters."""
+    groups: Arrays = {}
+    for name, array in arrays.items():
+        if array.dtype.kind == "f" and not np.isfinite(array).all():
+            raise ValueError(f"{name} is not finite")
+        *path, last = name.split("/")
+        group = groups
+        for part in path:
+            group = group.setdefault(part, {})
+        group[last] = array
+    users, items = (Vocabulary.from_arrays(groups[side]) for side in ("users", "items"))
+    starts, columns, weights = _rows(groups["seen"], len(users), len(items)).arrays
+    if not (weights > 0).all():
+        raise ValueError("a weight is not positive")
+    weighted = bool((weights != 1).any())
+    events = Events(starts, columns, weights=weights if weighted else None)
+    data = Interactions(events, users, items, weighted=weighted, report=header["report"])
+    return {"data": data, "scorer": _scorer(groups, data), "params": groups.get("params", {})}
+
+
+def _rows(group: Arrays, height: int, width: int) -> Rows:
+    indices = (group[name].astype(np.int32, casting="same_kind") for name in ("starts", "columns"))
+    rows = Rows(*indices, group["values"].astype(np.float32), width)
+    shapes = [each.shape for each in rows.arrays] == [(height + 1,), *[rows.columns.shape] * 2]
+    if not (shapes and rows.is_sound() and rows.to_scipy().has_canonical_format):
+        raise ValueError("its arrays do not fit together")
+    return rows
+
+
+def _singles(group: Arrays, *names: str) -> list[Any]:
+    return [group[name].astype(np.float32) if name in group else None for name in names]
+
+
+def _scorer(groups: dict[str, Arrays], data: Interactions) -> Scorer:
+    if "blend" in groups:
+        raise NotImplementedError
+    if "embeddings" in groups:
+        users, items = _singles(groups["embeddings"], "users", "items")
+        if (users.shape, items.shape) != tuple((size, users.shape[1]) for size in data.shape):
+            raise ValueError("its arrays do not fit together")
+        return Embeddings(users, items).fitted(data)
+    if "popularity" in groups:
+        return Popularity(*_singles(groups["popularity"], "counts"))
+    polynomial = low_rank = None
+    if "low_rank" in groups:
+        low_rank = LowRank(*_singles(groups["low_rank"], "encoder", "decoder"))
+    if part := groups.get("polynomial"):
+        by_user = _rows(part, *data.shape)
+        numbers = ("scale", "shift", "damping", "weights", "constant", "before", "after")
+        polynomial = Polynomial(
+            by_user if part["scale"].size else None, by_user.transposed(), *_singles(part, *numbers)
+        )
+    return HistoryFilter(polynomial, low_rank)
