@@ -42,6 +42,12 @@ from .models import RP3beta as RP3beta
 from .models import Trending as Trending
 from .models import UltraGCN as UltraGCN
 from .models import XSimGCL as XSimGCL
+from .models import NGCF as NGCF
+from .models import SGL as SGL
+from .models import SimGCL as SimGCL
+from .models import DirectAU as DirectAU
+from .models import LightGCNPP as LightGCNPP
+from .models import TrainedModel as TrainedModel
 from .serving import Recommender as Recommender
 from .serving import fit as fit
 from .serving import load as load

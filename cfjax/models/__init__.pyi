@@ -4,6 +4,7 @@ from .bspm import BSPM as BSPM
 from .buy_again import BuyAgain as BuyAgain
 from .chebycf import ChebyCF as ChebyCF
 from .ease import EASE as EASE
+from .directau import DirectAU as DirectAU
 from .filter_model import FilterModel as FilterModel
 from .gfcf import GFCF as GFCF
 from .graph_model import GraphModel as GraphModel
@@ -13,6 +14,8 @@ from .ials import IALS as IALS
 from .itemknn import ItemKNN as ItemKNN
 from .jgcf import JGCF as JGCF
 from .lightgcn import LightGCN as LightGCN
+from .lightgcnpp import LightGCNPP as LightGCNPP
+from .ngcf import NGCF as NGCF
 from .popular import Popular as Popular
 from .registry import NAMES as NAMES
 from .registry import as_model as as_model
@@ -20,5 +23,7 @@ from .registry import built_in as built_in
 from .registry import model_class as model_class
 from .rp3beta import RP3beta as RP3beta
 from .trending import Trending as Trending
+from .sgl import SGL as SGL
+from .simgcl import SimGCL as SimGCL
 from .ultragcn import UltraGCN as UltraGCN
 from .xsimgcl import XSimGCL as XSimGCL

@@ -1,21 +1,26 @@
 """Models that are trained by gradient descent."""
 
 import math
+import numbers
 from typing import Any, ClassVar, Self
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 import scipy.sparse as sp
 from jax import Array
 
 from cfjax._base.errors import InputError
-from cfjax._base.settings import setting
-from cfjax.data import Interactions
+from cfjax._base.settings import is_on, is_traced, setting
+from cfjax.data import Interactions, read
 from cfjax.scoring.embeddings import Embeddings
 from cfjax.scoring.model import Context, Model
 from cfjax.scoring.scorer import Scorer
-
-Params = dict[str, Any]
+from cfjax.training.loop import train
+from cfjax.training.refit import train_and_refit
+from cfjax.training.trainable import Params
+from cfjax.training.warm_start import starting_from
 
 # The papers' schedule: Adam as it comes, and one negative of its own for each pair.
 PLAIN_ADAM: dict[str, Any] = {
@@ -29,10 +34,28 @@ PLAIN_ADAM: dict[str, Any] = {
     "patience": 10,
 }
 
+_LAST_RATE = 0.02  # as a share of the first
+_COMPILER_BYTES = 150 << 20
+
 
 def around(value: float | None, *factors: float) -> list[float]:
     """Multiples of a setting, to two digits."""
     return [float(f"{(value or 0) * factor:.2g}") for factor in factors]
+
+
+def effective_count(degrees: np.ndarray) -> float:
+    """How many equally popular nodes would repeat in two draws as often as these do.
+
+    >>> effective_count(np.array([5, 5, 0]))
+    2.0
+    """
+    degrees = np.asarray(degrees, np.float64)
+    return float(degrees.sum() ** 2 / (degrees @ degrees))
+
+
+def effective_items(matrix: sp.csr_array) -> float:
+    """The size of the catalogue, with its long tail discounted."""
+    return effective_count(np.bincount(matrix.indices))
 
 
 class TrainedModel(Model):
@@ -43,6 +66,9 @@ class TrainedModel(Model):
     init_std: float = setting(0.1, "Standard deviation of the normal start.", above=0)
     learning_rate: float | None = setting(
         None, "Adam's learning rate until the cooldown; by default it follows the loss.", above=0
+    )
+    matrix_rate: float = setting(
+        0.01, "The highest rate for weight matrices, which every row passes through.", above=0
     )
     cooldown: float = setting(
         0.7, "The last share of the run, in which the rate falls to 2%.", at_least=0, at_most=1
@@ -57,7 +83,9 @@ class TrainedModel(Model):
         None, "Pairs in an update; by default about a twelfth of the edges.", at_least=1
     )
     group_size: int = setting(512, "Rows that share negatives; 1 shares none.", at_least=1)
-    negatives: int = setting(128, "Negatives drawn for each group.", at_least=1)
+    negatives: int | None = setting(
+        None, "Negatives drawn for each group; by default 128, or more for few groups.", at_least=1
+    )
     replacement: bool = setting(False, "Draw independently, instead of in shuffled passes.")
     validations: int = setting(20, "Checks of the validation data in a full run.", at_least=1)
     patience: int = setting(5, "Checks without a new best before stopping early.", at_least=1)
@@ -68,14 +96,22 @@ class TrainedModel(Model):
     )
 
     def fit(self, data: Interactions, context: Context) -> Scorer:
-        from cfjax.training.validated import train_validated
-        from cfjax.training.warm_start import starting_from
-
         options = dict(context.options)
-        if previous := options.pop("warm_start", None):
-            options["start"] = starting_from(previous, data)
         options |= {"seed": context.seed, "devices": context.devices, "progress": context.progress}
-        trained = train_validated(self, data, options.pop("validation", None), **options)
+        if (previous := options.pop("warm_start", None)) is not None:
+            if "start" in options:
+                raise InputError("Give either warm_start or start, not both.")
+            if "table" not in getattr(previous, "params", {}):
+                name = getattr(previous, "model_name", repr(previous))
+                raise InputError(f"warm_start needs a fitted trained model, and {name} is none.")
+            options["start"] = starting_from(previous.params, previous.data, data)
+        validation = options.pop("validation", None)
+        if isinstance(validation, numbers.Real):
+            trained = train_and_refit(self, data, float(validation), **options)
+        else:
+            if validation is not None:
+                validation = read(validation).reindex(data.users, data.items)
+            trained = train(self, data, validation=validation, **options)
         context.notes.update(params=trained.params, history=trained.history)
         return trained.scorer.fitted(data)
 
@@ -98,6 +134,16 @@ class TrainedModel(Model):
         """The fast schedule's learning rate for this model and loss."""
         return 0.3
 
+    @property
+    def rate(self) -> float:
+        """The learning rate until the cooldown."""
+        return self.usual_rate if self.learning_rate is None else self.learning_rate
+
+    @property
+    def cooled_at(self) -> int:
+        """The step by which the rate has fallen to about a tenth; 0 if it never falls."""
+        return self.steps - round(self.cooldown * self.steps / 10) if self.cooldown else 0
+
     def resolved(self, matrix: sp.csr_array) -> Self:
         batch = self.batch_size or 1 << min(max(round(math.log2(matrix.nnz / 12)), 9), 20)
         group = min(self.group_size, batch)
@@ -107,23 +153,43 @@ class TrainedModel(Model):
             group = max(size for size in range(1, group + 1) if batch % size == 0)
         steps = math.ceil(self.epochs * -(-matrix.nnz // batch)) if self.epochs else self.steps
         sizes = {"batch_size": batch, "group_size": group, "steps": steps, "epochs": self.epochs}
-        return self.replace(learning_rate=self.learning_rate or self.usual_rate, **sizes)
+        return self.replace(learning_rate=self.rate, **sizes)._with_negatives(matrix)
+
+    def scored_rows(self, matrix: sp.csr_array) -> int:
+        """The rows that an update scores against negatives."""
+        return self.batch_size or 0
+
+    def _with_negatives(self, matrix: sp.csr_array) -> Self:
+        # Adam forgets in tens of steps, so each item must be a negative every few of them.
+        rows, count = self.scored_rows(matrix), 128
+        while 3 * count * rows < matrix.shape[1] * self.group_size and count * rows <= 1 << 21:
+            count *= 2
+        return self.replace(negatives=self.negatives or count)
 
     def memory(self, matrix: sp.csr_array, devices: int = 1) -> int:
-        # The table, Adam's two moments, and about seven more for layers and their gradients.
-        columns = -(-self.dim // devices)
-        tables = 10 * sum(matrix.shape) * columns
-        batch = (self.batch_size or 0) * (2 * columns + self.negatives)
-        return super().memory(matrix) + 4 * (tables + batch)
+        # The table, its gradient, Adam's two moments, and a fit's first and last copies.
+        table = 4 * sum(matrix.shape) * -(-self.dim // devices)
+        return super().memory(matrix) + _COMPILER_BYTES + 7 * table
 
     def optimizer(self) -> optax.GradientTransformation:
-        peak, falling = self.learning_rate or self.usual_rate, round(self.cooldown * self.steps)
-        rate = (
-            optax.linear_schedule(peak, 0.02 * peak, falling, self.steps - falling)
-            if falling
-            else peak
+        falling = self.cooldown * self.steps
+        falling = falling if is_traced(falling) else round(falling)
+
+        def scheduled(count: Array) -> Array:
+            fallen = jnp.clip((count - (self.steps - falling)) / falling, 0, 1)
+            return self.rate * (1 - (1 - _LAST_RATE) * fallen)
+
+        def slower_matrices(updates: Params, _: Any) -> Params:
+            share = jnp.minimum(self.matrix_rate / self.rate, 1)
+            slowed = jax.tree.map(lambda u: u * share if u.ndim > 1 else u, updates)
+            return slowed | {"table": updates["table"]}
+
+        return optax.chain(
+            # Without eps_root, a row that no batch has touched has no derivative.
+            optax.scale_by_adam(self.beta1, self.beta2, eps_root=1e-30),
+            optax.scale_by_learning_rate(scheduled if is_on(falling) else self.rate),
+            optax.stateless(slower_matrices),
         )
-        return optax.adam(rate, b1=self.beta1, b2=self.beta2)
 
     def init_params(self, seed: int, problem: Any) -> Params:
         """The parameters at step 0. The table comes from NumPy, so it is the same on any device."""
@@ -144,6 +210,10 @@ class TrainedModel(Model):
     def loss(self, params: Params, problem: Any, key: Array, step: Array) -> Array:
         """The loss of one step's batch. `key` is the run's, the same at every step."""
         raise NotImplementedError
+
+    def statistics(self, params: Params, problem: Any, key: Array, step: Array) -> Any:
+        """For a model that has `params["statistics"]`, what a step leaves there."""
+        return params["statistics"]
 
     def embed(self, params: Params, problem: Any) -> Array:
         """The final vectors of users and then items."""

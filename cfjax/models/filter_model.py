@@ -1,18 +1,22 @@
 """Models whose encoder is a polynomial filter."""
 
-from typing import Any
+from typing import Any, Self
 
-import jax
 import jax.numpy as jnp
+import scipy.sparse as sp
 from flax import linen as nn
 from jax import Array
 
-from cfjax._backend.randomness import uniform_table
-from cfjax._base.settings import setting
+from cfjax._base.errors import InputError
+from cfjax._base.settings import is_on, setting
 from cfjax.filters import Filter
 from cfjax.graph import Graph
-from cfjax.models.graph_model import GraphModel
-from cfjax.training.objectives import unit_rows
+from cfjax.models.base import around
+from cfjax.models.graph_model import GraphModel, evenness
+from cfjax.training import objectives
+from cfjax.training.encoders import signed_noise
+from cfjax.training.forward import ForwardPass, Regulariser
+from cfjax.training.regularisers import Contrast
 
 
 class FilterModel(GraphModel):
@@ -22,6 +26,15 @@ class FilterModel(GraphModel):
     noise: float = setting(
         0.0, "ε, the length of XSimGCL's noise on each layer in training.", at_least=0
     )
+    contrast: float | None = setting(
+        0.0,
+        "Weight of the contrast between two views of a node; None follows the catalogue.",
+        at_least=0,
+    )
+    contrast_size: int = setting(
+        2048, "Pairs whose rows are contrasted with each other.", at_least=2
+    )
+    contrast_groups: int = setting(1, "Such sets of pairs in each update.", at_least=1)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -35,7 +48,49 @@ class FilterModel(GraphModel):
         return filtered
 
     def encoder(self) -> nn.Module:
-        return FilterEncoder(self)
+        return FilterEncoder(self, self.noise, self.reads_layers)
+
+    @property
+    def reads_layers(self) -> bool:
+        """Whether the loss uses the layers, so that the output may as well be their sum."""
+        return is_on(self.contrast) or self.l2_on == "layers"
+
+    def views(self, forward: ForwardPass, key: Array) -> tuple[Array, Array]:
+        """The two tables that `contrast` compares: XSimGCL's output and layer 1."""
+        if len(forward.layers) < 2:
+            raise InputError("The contrast needs at least one layer.")
+        # A readout may widen its output; the columns that continue layer 1 come first.
+        return forward.output[:, : self.dim], forward.layers[1]
+
+    def regularisers(self) -> list[Regulariser]:
+        sizes = self.contrast_size, self.contrast_groups
+        contrast = Contrast(self.contrast, self.views, self.temperature, *sizes)
+        return [self.penalty(), contrast] if is_on(self.contrast) else [self.penalty()]
+
+    @property
+    def on_cosines(self) -> bool:
+        return super().on_cosines or (self.contrast is None or is_on(self.contrast))
+
+    def resolved(self, matrix: sp.csr_array) -> Self:
+        if self.contrast is not None:
+            return super().resolved(matrix)
+        published = self._PAPER.get("contrast", 0.2)
+        return self.replace(contrast=float(f"{published * evenness(matrix):.2g}")).resolved(matrix)
+
+    def search_space(self) -> dict[str, list[Any]]:
+        contrast = {"contrast": around(self.contrast, 0.1, 0.3, 2)} if self.contrast else {}
+        return contrast | super().search_space()
+
+    def memory(self, matrix: sp.csr_array, devices: int = 1) -> int:
+        columns, extra = -(-self.dim // devices), 0
+        if self.noise or self.reads_layers or self.learn_weights:  # every layer is kept
+            extra += 4 * 2 * (self.filter().basis.order + 1) * sum(matrix.shape) * columns
+        if self.contrast:
+            size = min(self.contrast_size, self.batch_size or 0)
+            rows = 2 * min(size * self.contrast_groups, self.batch_size or 0)
+            extra += objectives.loss_bytes(rows, size, size, columns, devices == 1)
+            extra += 4 * 8 * rows * columns
+        return super().memory(matrix, devices) + extra
 
     def learned_filter(self, encoder_params: dict[str, Array]) -> Filter:
         """The filter with the weights that training gave it (`params["encoder"]`)."""
@@ -62,6 +117,8 @@ class LayeredModel(FilterModel):
 
 class FilterEncoder(nn.Module):
     model: FilterModel
+    noise: Any = 0.0
+    from_layers: bool = False
 
     @nn.compact
     def __call__(self, graph: Graph, table: Array) -> Array:
@@ -71,17 +128,18 @@ class FilterEncoder(nn.Module):
                 "change", nn.initializers.zeros, model.filter().weights.shape
             )
         graph_filter = model.learned_filter(params)
-        training = self.has_rng("noise")
-        if not (training and (model.noise or model.contrast or model.l2_on == "layers")):
+        if not self.has_rng("noise"):
             return model.readout(table, graph_filter(graph, table))
 
         def perturb(_: int, layer: Array) -> Array:
-            direction = unit_rows(uniform_table(self.make_rng("noise"), *layer.shape))
-            return layer + model.noise * jnp.sign(jax.lax.stop_gradient(layer)) * direction
+            return layer + self.noise * signed_noise(self.make_rng("noise"), layer)
 
-        layers = graph_filter.basis.terms(graph, table, perturb if model.noise else None)
+        layers = graph_filter.basis.terms(graph, table, perturb if is_on(self.noise) else None)
         for layer in layers:
             self.sow("intermediates", "layers", layer)
+        if not (is_on(self.noise) or self.from_layers):
+            # This form is quicker, and XLA drops the layers unless a regulariser reads them.
+            return model.readout(table, graph_filter(graph, table))
         weights = jnp.asarray(graph_filter.weights, table.dtype)
         terms = [weight * layer for weight, layer in zip(weights, layers, strict=True)]
         return model.readout(table, sum(terms[1:], terms[0]))

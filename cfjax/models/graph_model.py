@@ -1,9 +1,8 @@
 """Models that pass a learned table through the graph, and train it with a ranking loss."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import jax
-import jax.numpy as jnp
 import scipy.sparse as sp
 from flax import linen as nn
 from flax import struct
@@ -11,11 +10,14 @@ from jax import Array
 
 from cfjax import losses
 from cfjax._base.errors import InputError
-from cfjax._base.settings import setting
-from cfjax.graph import Graph, take_rows
-from cfjax.models.base import Params, TrainedModel, around
-from cfjax.training import objectives
+from cfjax._base.settings import is_on, setting
+from cfjax.graph import Graph
+from cfjax.models.base import TrainedModel, around, effective_items
+from cfjax.training import encoders, objectives
+from cfjax.training.forward import ForwardPass, Regulariser
+from cfjax.training.regularisers import NormPenalty, SquaredPenalty
 from cfjax.training.sampling import Batch, Sampler
+from cfjax.training.trainable import Params
 
 # A loss on cosines does not check the vectors' lengths, which large steps would inflate.
 COSINE_RATE = 0.025
@@ -23,18 +25,24 @@ COSINE_RATE = 0.025
 _LOSSES = {"bpr": losses.bpr, "bce": losses.bce, "softmax": losses.softmax}
 
 
+def evenness(matrix: sp.csr_array) -> float:
+    """1 for a wide catalogue, and less where a few items have most of the pairs.
+
+    It scales the terms that spread vectors apart, which work against those items.
+    """
+    return min(effective_items(matrix) / 9000, 1) ** 0.7
+
+
 class GraphProblem(struct.PyTreeNode):
     graph: Graph
     sampler: Sampler
 
 
-@jax.jit(static_argnums=0)
-def _init(encoder: nn.Module, seed: int, graph: Graph, table: Array) -> Any:
-    return encoder.init(jax.random.key(seed), graph, table)
-
-
 class GraphModel(TrainedModel):
-    """Subclass this and return any Flax module from `encoder`."""
+    """Subclass this and return any Flax module from `encoder`.
+
+    The loss is `ranking_loss` plus the `regularisers`, on the batch that `draw` gives.
+    """
 
     p: float = setting(0.5, "A message weighs its receiver's degree to the power -p.")
     q: float = setting(0.5, "A message weighs its sender's degree to the power -q.")
@@ -48,11 +56,11 @@ class GraphModel(TrainedModel):
         choices=(*_LOSSES, "in_batch"),
         or_function=True,
     )
-    temperature: float = setting(0.15, "τ of the softmax losses and the contrast.", at_least=1e-3)
+    temperature: float = setting(0.15, "τ of the softmax losses and any contrast.", at_least=1e-3)
     kappa: float = setting(1.0, "BSL's κ: the weight of in_batch's log-sum-exp.", above=0)
     l2: float | None = setting(
         None,
-        "λ, the weight of the penalty on a batch's rows; by default it follows the density.",
+        "λ, the weight of the penalty on a batch's rows; by default it follows the catalogue.",
         at_least=0,
     )
     l2_on: str = setting(
@@ -61,42 +69,51 @@ class GraphModel(TrainedModel):
         "output rows.",
         choices=("table", "layers", "output"),
     )
-    contrast: float | None = setting(
-        0.0,
-        "Weight of the contrast between the output and layer 1; XSimGCL's follows the density.",
-        at_least=0,
-    )
-    contrast_size: int = setting(
-        2048, "Pairs whose rows are contrasted with each other.", at_least=2
-    )
-    contrast_groups: int = setting(1, "Such sets of pairs in each update.", at_least=1)
 
-    _L2_SCALE: ClassVar[float] = 1.0
+    @property
+    def on_cosines(self) -> bool:
+        """Whether the loss compares directions, which takes a low rate and a temperature."""
+        return self.objective in ("softmax", "in_batch")
 
     @property
     def usual_rate(self) -> float:
-        on_cosines = self.contrast or self.objective in ("softmax", "in_batch")
-        return COSINE_RATE if on_cosines else super().usual_rate
+        return COSINE_RATE if self.on_cosines else super().usual_rate
+
+    def usual_l2(self, matrix: sp.csr_array) -> float:
+        """The penalty's weight, unless `l2` is set."""
+        return min(max(1.4 / effective_items(matrix), 1e-4), 1.5e-3)
 
     def resolved(self, matrix: sp.csr_array) -> Self:
-        # The best λ on validation data rose with the density, from Gowalla's to MovieLens's.
-        density = matrix.nnz / matrix.shape[0] / matrix.shape[1]
-        usual = float(f"{self._L2_SCALE * min(max(0.18 * density, 1e-4), 1.5e-3):.2g}")
-        return super().resolved(matrix).replace(l2=usual if self.l2 is None else self.l2)
+        l2 = float(f"{self.usual_l2(matrix):.2g}") if self.l2 is None else self.l2
+        return super().resolved(matrix).replace(l2=l2)
 
     def search_space(self) -> dict[str, list[Any]]:
-        space: dict[str, list[Any]] = {"l2": around(self.l2 or 1e-4, 0.1, 0.3, 3, 10)}
-        if self.contrast:
-            space["contrast"] = around(self.contrast, 0.1, 0.3, 2)
-        if self.contrast or self.objective in ("softmax", "in_batch"):
-            space["temperature"] = around(self.temperature, 0.7, 1.4, 2)
-        return space
+        space = {"l2": around(self.l2 or 1e-4, 0.1, 0.3, 3, 10)}
+        return space | (
+            {"temperature": around(self.temperature, 0.7, 1.4, 2)} if self.on_cosines else {}
+        )
+
+    def memory(self, matrix: sp.csr_array, devices: int = 1) -> int:
+        columns, pairs = -(-self.width // devices), self.batch_size or 0
+        count = self.group_size if self.objective == "in_batch" else self.negatives or 0
+        fused = isinstance(self.objective, str) and devices == 1
+        tables = 4 * (8 if self.on_cosines else 5) * sum(matrix.shape) * columns
+        rows = 4 * 4 * pairs * columns * (self.l2_on == "output")
+        scores = objectives.loss_bytes(pairs, self.group_size, count, columns, fused)
+        graphs = 48 * matrix.nnz * is_on(self.edge_dropout)
+        return super().memory(matrix, devices) + tables + rows + scores + graphs
+
+    @property
+    def width(self) -> int:
+        """Columns of the final vectors, for the estimate of memory."""
+        return self.dim
 
     def encoder(self) -> nn.Module:
         """A module that maps (graph, table) to the final vectors.
 
-        In training it has the random streams "noise" and "dropout". For `contrast` and
-        `l2_on="layers"`, it sows each layer, from the table on, as ("intermediates", "layers").
+        If it has an argument `train`, that says whether it is training. Only then does it have
+        the random streams "noise" and "dropout", and may it change its batch statistics. It may
+        sow each layer, from the table on, as ("intermediates", "layers").
         """
         raise NotImplementedError
 
@@ -106,43 +123,24 @@ class GraphModel(TrainedModel):
 
     def init_params(self, seed: int, problem: GraphProblem) -> Params:
         params = super().init_params(seed, problem)
-        variables = _init(self.encoder(), seed, problem.graph, params["table"])
-        return params | {"encoder": variables.get("params", {})}
+        return params | encoders.initial(self.encoder(), seed, problem.graph, params["table"])
 
     def embed(self, params: Params, problem: GraphProblem) -> Any:
-        return self.encoder().apply({"params": params["encoder"]}, problem.graph, params["table"])
+        return encoders.final_vectors(self.encoder(), params, problem.graph)
 
-    def loss(self, params: Params, problem: GraphProblem, key: Array, step: Array) -> Array:
-        assert self.batch_size, "the model is not resolved"
-        batch_key, step_key = jax.random.split(key)
+    def draw(self, problem: GraphProblem, key: Array, step: Array) -> Batch:
+        """A step's pairs and negatives. `key` is the same at every step."""
+        assert self.batch_size and self.negatives, "the model is not resolved"
         sizes = {"group_size": self.group_size, "negatives": self.negatives}
         if self.objective == "in_batch":
             sizes = {"group_size": 1, "negatives": 0}
-        batch = problem.sampler.batch(
-            batch_key, step, self.batch_size, replacement=self.replacement, **sizes
+        return problem.sampler.batch(
+            key, step, self.batch_size, replacement=self.replacement, **sizes
         )
-        return self.batch_loss(params, problem.graph, batch, jax.random.fold_in(step_key, step))
 
-    def batch_loss(self, params: Params, graph: Graph, batch: Batch, key: Array) -> Array:
-        """The ranking loss, the penalty and the contrast of one batch."""
-        assert self.l2 is not None, "the model is not resolved"
-        edge_key, noise_key, dropout_key = jax.random.split(key, 3)
-        if self.edge_dropout:
-            graph = graph.dropout(edge_key, self.edge_dropout)
-        output, sown = self.encoder().apply(
-            {"params": params["encoder"]},
-            graph,
-            params["table"],
-            rngs={"noise": noise_key, "dropout": dropout_key},
-            mutable="intermediates",
-        )
-        layers = sown.get("intermediates", {}).get("layers", [params["table"]])
-        loss = self._ranking_loss(output, batch) + self.l2 * self._penalty(layers, output, batch)
-        if self.contrast:
-            loss += self.contrast * self._contrast(layers, output, batch)
-        return loss
-
-    def _ranking_loss(self, output: Array, batch: Batch) -> Array:
+    def ranking_loss(self, forward: ForwardPass) -> Array:
+        """The `objective`, on scores. Override it for a loss on vectors."""
+        output, batch = forward.output, forward.batch
         if self.objective in ("softmax", "in_batch"):
             output = objectives.cosine_table(output, self.temperature)
         if self.objective == "in_batch":
@@ -152,22 +150,42 @@ class GraphModel(TrainedModel):
         loss = _LOSSES[self.objective] if isinstance(self.objective, str) else self.objective
         return objectives.sampled_loss(loss, output, batch)
 
-    def _penalty(self, layers: list[Array], output: Array, batch: Batch) -> Array:
+    def penalty(self) -> Regulariser:
+        """The term that `l2` and `l2_on` set."""
         if self.l2_on == "output":
-            squares = [(take_rows(output, ids) ** 2).sum() for ids in (batch.users, batch.items)]
-            return jnp.sqrt(jnp.stack(squares) + 1e-24).sum() / batch.users.size
-        penalised = layers if self.l2_on == "layers" else layers[:1]
-        return jnp.stack([objectives.exposure_penalty(x, batch.exposure) for x in penalised]).sum()
+            return NormPenalty(self.l2)
+        return SquaredPenalty(self.l2, every_layer=self.l2_on == "layers")
 
-    def _contrast(self, layers: list[Array], output: Array, batch: Batch) -> Array:
-        if len(layers) < 2:
-            raise InputError("The contrast needs at least one layer.")
-        # An encoder may widen its output; the columns that continue layer 1 come first.
-        views = output[:, : layers[1].shape[1]], layers[1]
-        size = min(self.contrast_size, batch.users.size)
-        groups = min(self.contrast_groups, batch.users.size // size)
-        sides = (
-            ids.ravel()[: groups * size].reshape(groups, size) for ids in (batch.users, batch.items)
-        )
-        # Users and items are separate groups of one call, which gives each core its own.
-        return 2 * objectives.noise_contrast(*views, jnp.vstack(list(sides)), self.temperature)
+    def regularisers(self) -> list[Regulariser]:
+        """The terms that join the ranking loss: functions of a `ForwardPass` and a key."""
+        return [self.penalty()]
+
+    def forward(
+        self, params: Params, problem: GraphProblem, key: Array, step: Array
+    ) -> ForwardPass:
+        """Draws a step's batch, and runs the encoder as in training."""
+        batch_key, run_key = jax.random.split(key)
+        batch, graph = self.draw(problem, batch_key, step), problem.graph
+        edge_key, *streams = jax.random.split(jax.random.fold_in(run_key, step), 3)
+        if is_on(self.edge_dropout):
+            graph = graph.dropout(edge_key, self.edge_dropout)
+        encoded = encoders.training_pass(self.encoder(), params, graph, *streams)
+        epoch = step // -(-len(problem.sampler.seen.items) // batch.users.size)
+        epoch_key = jax.random.fold_in(jax.random.fold_in(key, 2), epoch)
+        return ForwardPass(params, problem, graph, batch, *encoded, epoch_key)
+
+    def loss(self, params: Params, problem: GraphProblem, key: Array, step: Array) -> Array:
+        forward, parts = self.forward(params, problem, key, step), self.regularisers()
+        keys = jax.random.split(jax.random.fold_in(jax.random.fold_in(key, 3), step), len(parts))
+        terms = [
+            self.ranking_loss(forward),
+            *(part(forward, key) for part, key in zip(parts, keys, strict=True)),
+        ]
+        for part, term in zip([self.ranking_loss, *parts], terms, strict=True):
+            if shape := jax.numpy.shape(term):
+                name = getattr(part, "__name__", type(part).__name__)
+                raise InputError(f"{name} must give one number, not an array of shape {shape}.")
+        return sum(terms[1:], terms[0])
+
+    def statistics(self, params: Params, problem: GraphProblem, key: Array, step: Array) -> Any:
+        return self.forward(params, problem, key, step).statistics

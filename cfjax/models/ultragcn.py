@@ -11,12 +11,13 @@ from flax import struct
 from jax import Array
 
 from cfjax import losses
-from cfjax._base.settings import setting
+from cfjax._base.settings import is_on, setting
 from cfjax.graph import degree_power, pair_scores
 from cfjax.graph.neighbours import item_neighbours
-from cfjax.models.base import PLAIN_ADAM, Params, TrainedModel, around
-from cfjax.training.objectives import Negatives, mean_loss
+from cfjax.models.base import PLAIN_ADAM, TrainedModel, around, effective_count, effective_items
+from cfjax.training.objectives import Negatives, loss_bytes, mean_loss
 from cfjax.training.sampling import Sampler, draw
+from cfjax.training.trainable import Params
 
 
 def beta_factors(matrix: sp.csr_array) -> tuple[np.ndarray, np.ndarray]:
@@ -98,14 +99,21 @@ class UltraGCN(TrainedModel):
         model, (users, items) = super().resolved(matrix), matrix.shape
         # l2 · edges / l2_pairs acts as a floor on the singular values of N that the table learns.
         # Those of a random graph reach about 2 / √degree.
-        floor = 1.05 / (matrix.nnz / math.sqrt(users * items)) ** 0.5
+        counts = effective_count(np.diff(matrix.indptr)) * effective_items(matrix)
+        floor = 1.6 / (matrix.nnz / math.sqrt(counts)) ** 0.5
         usual = {
             "l2": float(f"{min(floor, 0.2) * self.l2_pairs / matrix.nnz:.2g}"),
             "negative_weight": min(round(items / 15, 1), 300),
         }
-        groups = -(-(self.user_batch or min(users, 1 << 19)) // model.group_size)
         unset = {name: value for name, value in usual.items() if getattr(self, name) is None}
-        return model.replace(user_batch=groups * model.group_size, **unset)
+        return model.replace(user_batch=model._user_rows(users), **unset)
+
+    def _user_rows(self, users: int) -> int:
+        return -(-(self.user_batch or min(users, 1 << 19)) // self.group_size) * self.group_size
+
+    def scored_rows(self, matrix: sp.csr_array) -> int:
+        alone = self.group_size == 1
+        return super().scored_rows(matrix) if alone else self._user_rows(matrix.shape[0])
 
     def search_space(self) -> dict[str, list[Any]]:
         return {
@@ -114,8 +122,16 @@ class UltraGCN(TrainedModel):
             "item_weight": [0.0, 5e-4, 0.03, 1.0],
         }
 
+    def memory(self, matrix: sp.csr_array, devices: int = 1) -> int:
+        columns, pairs = -(-self.dim // devices), self.batch_size or 0
+        users = self.scored_rows(matrix)
+        scores = loss_bytes(users, self.group_size, self.negatives or 0, columns, devices == 1)
+        near = self.neighbours * (24 * matrix.shape[1] + 48 * math.ceil(self.item_share * pairs))
+        table = 4 * sum(matrix.shape) * columns
+        return super().memory(matrix, devices) + table + 48 * pairs + scores + near
+
     def problem(self, matrix: sp.csr_array) -> UltraProblem:
-        similar = item_neighbours(matrix, self.neighbours) if self.item_weight else (0, 0)
+        similar = item_neighbours(matrix, self.neighbours) if is_on(self.item_weight) else (0, 0)
         betas = (factor.astype(np.float32) for factor in beta_factors(matrix))
         return UltraProblem(
             Sampler.from_matrix(matrix, "edge"), *jax.device_put((*betas, *similar))
@@ -143,7 +159,7 @@ class UltraGCN(TrainedModel):
         weights = self.w1 + self.w2 * problem.user_beta[users] * problem.item_beta[items]
         first_item = problem.sampler.num_users
         left, right, weights = users, items, weights / len(users)
-        if self.item_weight:
+        if is_on(self.item_weight):
             some = math.ceil(self.item_share * len(users))  # the batch is in random order
             omega = self.item_weight / some * problem.omega[items[:some]]
             left = jnp.concatenate([left, jnp.repeat(users[:some], self.neighbours)])
@@ -157,6 +173,7 @@ class UltraGCN(TrainedModel):
         return self.l2_pairs * (pull + self.negative_weight * push) + self.l2 / 2 * (table**2).sum()
 
     def _negatives(self, problem: UltraProblem, users: Array, key: Array, step: Array) -> Negatives:
+        assert self.negatives, "the model is not resolved"
         sampler, (user_key, item_key) = problem.sampler, jax.random.split(key)
         if self.group_size == 1:
             users, shares = users[:, None], jnp.ones((len(users), 1))

@@ -1,8 +1,6 @@
 """XSimGCL (Yu et al., TKDE 2023)."""
 
-from typing import Any, ClassVar, Self
-
-import scipy.sparse as sp
+from typing import Any, ClassVar
 
 from cfjax import filters
 from cfjax.models.base import PLAIN_ADAM
@@ -30,18 +28,14 @@ class XSimGCL(LayeredModel):
     }
 
     @property
-    def usual_rate(self) -> float:
-        return COSINE_RATE
+    def on_cosines(self) -> bool:
+        return True
 
-    def resolved(self, matrix: sp.csr_array) -> Self:
-        # On dense data the published weight drowns the ranking loss, to below Popular's recall.
-        density = matrix.nnz / matrix.shape[0] / matrix.shape[1]
-        usual = float(f"{0.2 * min(0.0013 / density, 1) ** 0.6:.2g}")
-        return (
-            super()
-            .resolved(matrix)
-            .replace(contrast=usual if self.contrast is None else self.contrast)
-        )
+    @property
+    def usual_rate(self) -> float:
+        # The weaker the contrast, the nearer this is to LightGCN, and to its rate.
+        share = 1 if self.contrast is None else self.contrast / self._PAPER["contrast"]
+        return float(f"{COSINE_RATE / min(max(share, 0.25), 1):.2g}")
 
     def filter(self) -> filters.Filter:
         without_table = [0] + [1 / max(self.layers, 1)] * self.layers

@@ -20,8 +20,9 @@ _MOST_USERS = 100_000  # plenty to fit a dim × dim map
 
 
 def unit_rows(table: Any) -> Any:
-    """Rows scaled to length 1. Zero rows stay zero, with a finite gradient."""
-    return table * ((table**2).sum(-1, keepdims=True) + 1e-24) ** -0.5
+    """Rows scaled to length 1. Zero rows stay zero, with finite derivatives."""
+    squares = (table**2).sum(-1, keepdims=True)
+    return table * (squares + (squares == 0) + 1e-24) ** -0.5
 
 
 def _over_root_length(likes: Rows) -> Rows:

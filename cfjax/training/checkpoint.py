@@ -12,9 +12,9 @@ import jax
 
 from cfjax._base.errors import InputError
 from cfjax._base.files import read_archive, write_archive
-from cfjax.models.base import Params
+from cfjax.training.stopping import EarlyStopping
+from cfjax.training.trainable import Params
 from cfjax.training.update import TrainState
-from cfjax.training.watch import Watch
 
 _KIND, _VERSION = "cfjax checkpoint", 1
 
@@ -25,7 +25,8 @@ class Run:
 
     state: TrainState
     best: Params | None = None
-    watch: Watch = dataclasses.field(default_factory=Watch)
+    stopping: EarlyStopping = dataclasses.field(default_factory=EarlyStopping)
+    first_loss: float | None = None
     history: list[dict[str, Any]] = dataclasses.field(default_factory=list)
 
 
@@ -36,18 +37,25 @@ def _named(**trees: Any) -> dict[str, Any]:
 
 def save(path: Path, run: Run, identity: dict[str, Any]) -> None:
     """Writes a run whose state is on the host. The file does not depend on the devices."""
-    header = {"identity": identity, "watch": dataclasses.asdict(run.watch), "history": run.history}
+    watch = dataclasses.asdict(run.stopping) | {"first_loss": run.first_loss}
+    header = {"identity": identity, "watch": watch, "history": run.history}
     write_archive(path, _KIND, _VERSION, header, _named(state=run.state, best=run.best))
 
 
-def restore(path: Path, fresh: TrainState, identity: dict[str, Any]) -> Run:
-    """The saved run, on the host, provided that it is of the same model, data and seed.
+def restore(path: Path, fresh: TrainState, identity: dict[str, Any], last_step: int) -> Run:
+    """The saved run, on the host, provided that it is this one and has not passed its last step.
 
     Only the shapes of `fresh` are read.
     """
     header, arrays = read_archive(path, _KIND, _VERSION)
     # A setting that the file does not know is newer than it, and cannot be held against it.
-    changed = [name for name, value in header["identity"].items() if identity.get(name) != value]
+    changed = [
+        f"{name} ({value} there, {identity.get(name)} here)"
+        if isinstance(value, int | float)
+        else name
+        for name, value in header["identity"].items()
+        if identity.get(name) != value
+    ]
     best = fresh.params if any(name.startswith("best/") for name in arrays) else None
     expected = _named(state=fresh, best=best)
     shapes = [{name: a.shape for name, a in named.items()} for named in (arrays, expected)]
@@ -56,9 +64,16 @@ def restore(path: Path, fresh: TrainState, identity: dict[str, Any]) -> Run:
             f"The checkpoint {path} is of another run: it differs in "
             f"{', '.join(changed) or 'optimizer'}. Delete it or choose another path."
         )
+    if (reached := int(arrays["state/step"])) > last_step:
+        raise InputError(
+            f"The checkpoint {path} is at step {reached}, past stop_at={last_step}. "
+            "Delete it or choose another path."
+        )
     structure = jax.tree.structure({"state": fresh, "best": best})
     saved = jax.tree.unflatten(structure, [arrays[name] for name in expected])
-    return Run(saved["state"], saved["best"], Watch(**header["watch"]), header["history"])
+    first_loss = header["watch"].pop("first_loss")
+    stopping = EarlyStopping(**header["watch"])
+    return Run(saved["state"], saved["best"], stopping, first_loss, header["history"])
 
 
 @contextlib.contextmanager

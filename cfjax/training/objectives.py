@@ -9,10 +9,11 @@ from flax import struct
 from jax import Array
 
 from cfjax import losses
-from cfjax._backend.device import by_device, native_call
+from cfjax._backend.device import by_device, native_call, on_native_cpu
 from cfjax._backend.mesh import mesh_of
 from cfjax.graph.gathers import pair_scores, sum_rows, take_rows
-from cfjax.training.sampling import Batch
+from cfjax.scoring.embeddings import unit_rows
+from cfjax.training.sampling import Batch, draw
 
 
 def _group_scores(table: Array, users: Array, negatives: Array) -> Array:
@@ -22,17 +23,12 @@ def _group_scores(table: Array, users: Array, negatives: Array) -> Array:
     return take_rows(table, users) @ take_rows(table, negatives).mT
 
 
-def unit_rows(table: Array) -> Array:
-    """Rows scaled to length 1; zero rows stay zero, with a finite gradient."""
-    return table * jax.lax.rsqrt((table**2).sum(-1, keepdims=True) + 1e-24)
-
-
 class Negatives(struct.PyTreeNode):
     """Groups of users [G, R] with their negatives [G, M].
 
     A user and a negative weigh user_weights [G, R, T] @ item_weights [G, T, M], where T is 1 or 2,
     or nothing where `skip` [G, R, M] is true. A user's loss counts for `shares` [G, R] of the
-    whole; by default all count equally. Weights and shares are constants: they get no gradient.
+    whole; by default all count equally.
     """
 
     users: Array
@@ -44,16 +40,22 @@ class Negatives(struct.PyTreeNode):
 
     def weights(self) -> Array:
         weights = (self.user_weights[..., None] * self.item_weights[:, None]).sum(2)
-        return jax.lax.stop_gradient(jnp.where(self.skip, 0, weights))
+        return jnp.where(self.skip, 0, weights)
 
 
 def _vmapped(loss: losses.Loss, table: Array, positives: Array, negatives: Negatives) -> Array:
     scores = _group_scores(table, negatives.users, negatives.items)
     terms = jax.vmap(jax.vmap(loss))(positives, scores, negatives.weights())
-    return (jax.lax.stop_gradient(negatives.shares) * terms).sum()
+    return (negatives.shares * terms).sum()
 
 
-def _fused_forward(
+def _portable_slopes(loss: losses.Loss, table: Array, *batch: Any) -> Any:
+    value, gradients = jax.value_and_grad(_vmapped, (1, 2))(loss, table, *batch)
+    return value.astype(table.dtype), gradients
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _loss_and_slopes(
     loss: losses.Loss, table: Array, positives: Array, negatives: Negatives
 ) -> tuple[Array, tuple[Array, Array]]:
     """The mean loss, with its gradients in the table and in the positives' scores."""
@@ -71,19 +73,38 @@ def _fused_forward(
         terms, slopes, gradients = kernel(table, users, items, positives, *weights, negatives.skip)
         return terms.sum(), (sum_rows(ids, gradients, rows=len(table)), -slopes)
 
-    def portable(*args: Any) -> Any:
-        value, gradients = jax.value_and_grad(_vmapped, (1, 2))(loss, *args)
-        return value.astype(table.dtype), gradients
-
+    portable = functools.partial(_portable_slopes, loss)
     return by_device(table, positives, negatives, native=native, portable=portable)
 
 
-@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
+@_loss_and_slopes.defjvp
+def _second_derivatives(loss: losses.Loss, primals: Any, tangents: Any) -> Any:
+    return jax.jvp(functools.partial(_portable_slopes, loss), primals, tangents)
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
 def _fused(loss: losses.Loss, table: Array, positives: Array, negatives: Negatives) -> Array:
-    return _fused_forward(loss, table, positives, negatives)[0]
+    return _loss_and_slopes(loss, table, positives, negatives)[0]
 
 
-_fused.defvjp(_fused_forward, lambda _, saved, slope: (*(slope * g for g in saved), None))
+@functools.partial(_fused.defjvp, symbolic_zeros=True)
+def _first_derivative(loss: losses.Loss, primals: Any, tangents: Any) -> tuple[Array, Array]:
+    value, slopes = _loss_and_slopes(loss, *primals)
+    changes = [(s * t).sum() for s, t in zip(slopes, tangents[:2], strict=True) if _moves(t)]
+    # The kernel has no gradient in the weights.
+    for name in ("user_weights", "item_weights", "shares"):
+        if _moves(tangent := getattr(tangents[2], name)):
+
+            def of_weights(weights: Array, name: str = name) -> Array:
+                return _vmapped(loss, *primals[:2], primals[2].replace(**{name: weights}))
+
+            change = jax.jvp(of_weights, [getattr(primals[2], name)], [tangent])[1]
+            changes.append(change.astype(value.dtype))
+    return value, sum(changes, jnp.zeros_like(value))
+
+
+def _moves(tangent: Any) -> bool:
+    return not isinstance(tangent, jax.custom_derivatives.SymbolicZero)
 
 
 def mean_loss(loss: losses.Loss, table: Array, positives: Array, negatives: Negatives) -> Array:
@@ -100,6 +121,15 @@ def mean_loss(loss: losses.Loss, table: Array, positives: Array, negatives: Nega
     fused = built_in and negatives.users.shape[1] > 1 and table.dtype == jnp.float32
     fused = fused and mesh_of(table) is None  # the kernel needs whole rows
     return (_fused if fused else _vmapped)(loss, table, positives, negatives)
+
+
+def loss_bytes(users: int, group_size: int, negatives: int, width: int, built_in: bool) -> int:
+    """At most the memory of `mean_loss` and its gradient."""
+    scores, rows = users * negatives, users + users * negatives // group_size
+    if group_size == 1:  # no rows are gathered
+        return 64 * (scores + users)
+    fused = built_in and on_native_cpu()
+    return (2 if fused else 28) * scores + 4 * (2 if fused else 4) * rows * width + 64 * rows
 
 
 def sampled_loss(loss: losses.Loss, table: Array, batch: Batch) -> Array:
@@ -141,6 +171,42 @@ def noise_contrast(table: Array, view: Array, ids: Array, temperature: float) ->
     return mean_loss(losses.softmax, rows, pair_scores(rows, queries, keys), negatives)
 
 
-def exposure_penalty(table: Array, exposure: Array) -> Array:
-    """½ ‖row‖² for each occurrence of a row, averaged over a batch's pairs."""
-    return (exposure * jax.vmap(losses.l2_penalty)(table)).sum()
+def contrast_with_all(
+    table: Array,
+    view: Array,
+    ids: Array,
+    nodes: range,
+    temperature: float,
+    drawn: int | None,
+    key: Array,
+) -> Array:
+    """InfoNCE of each row in `ids` [G, R], repeats included, against all the `nodes` of a view.
+
+    With `drawn`, each group has that many of them, which weigh as much as all would.
+    """
+    count = min(drawn or len(nodes), len(nodes))
+    if count < len(nodes):
+        others = draw(key, jnp.int32(0), len(ids) * count, len(nodes), replacement=False)
+    else:
+        others = jnp.tile(jnp.arange(count, dtype=jnp.int32), len(ids))
+    others = others.reshape(len(ids), count) + nodes.start
+    rows = [
+        take_rows(table, ids.ravel()),
+        take_rows(view, jnp.concatenate([ids.ravel(), others.ravel()])),
+    ]
+    both = cosine_table(jnp.concatenate(rows), temperature)
+    queries, keys, rest = jnp.split(
+        jnp.arange(len(both), dtype=jnp.int32), [ids.size, 2 * ids.size]
+    )
+    queries, keys = queries.reshape(ids.shape), keys.reshape(ids.shape)
+    weights = jnp.full((*ids.shape, 1), len(nodes) / count), jnp.ones(others.shape)[:, None]
+    own = ids[..., None] == others[:, None]
+    negatives = Negatives(queries, rest.reshape(others.shape), *weights, own)
+    return mean_loss(losses.softmax, both, pair_scores(both, queries, keys), negatives)
+
+
+def uniformity(rows: Array) -> Array:
+    """log mean exp(−2 ‖x − y‖²), over the pairs within each group of unit vectors [G, R, width]."""
+    groups, size = rows.shape[:2]
+    closeness = jnp.where(jnp.eye(size, dtype=bool), 0, jnp.exp(4 * (rows @ rows.mT) - 4))
+    return jnp.log(closeness.sum() / (groups * size * (size - 1)))

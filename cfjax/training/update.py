@@ -1,7 +1,7 @@
 """The training state and the pure step that advances it."""
 
-import functools
-from typing import Any, TypeAlias
+from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,9 +11,9 @@ from flax import struct
 from jax import Array
 
 from cfjax._backend.mesh import Devices, DeviceSpec, keep_layout, mesh_of
-from cfjax.models.base import Params, TrainedModel
-
-Optimizer: TypeAlias = optax.GradientTransformation | None
+from cfjax._base.settings import is_traced
+from cfjax.training.programs import jit_recent
+from cfjax.training.trainable import Optimizer, Params, Trainable, learned
 
 MOST_STEPS_A_CALL = 1024
 
@@ -28,7 +28,7 @@ class TrainState(struct.PyTreeNode):
 
 
 def init_state(
-    model: TrainedModel,
+    model: Trainable,
     problem: Any,
     seed: int = 0,
     optimizer: Optimizer = None,
@@ -44,54 +44,82 @@ def init_state(
     return _fresh_state(model, optimizer, *placed)
 
 
-@jax.jit(static_argnums=(0, 1))
-def _fresh_state(
-    model: TrainedModel, optimizer: Optimizer, seed: Array, params: Params
-) -> TrainState:
-    state = TrainState(jnp.int32(0), seed, params, (optimizer or model.optimizer()).init(params))
-    return keep_layout(state, params["table"])
+@jit_recent(static=2)
+def _fresh_state(model: Trainable, optimizer: Optimizer, seed: Array, params: Params) -> TrainState:
+    opt_state = (optimizer or model.optimizer()).init(learned(params))
+    return keep_layout(TrainState(jnp.int32(0), seed, params, opt_state), params["table"])
 
 
-def unpadded(model: TrainedModel, tree: Any, table: Array) -> Any:
+def unpadded(model: Trainable, tree: Any, table: Array) -> Any:
     """A pytree without the columns of zeros that make a mesh's shares of `table` equal."""
     if mesh_of(table) is None:
         return tree
     return jax.tree.map(lambda a: a[:, : model.dim] if a.shape == table.shape else a, tree)
 
 
-@functools.partial(jax.jit, static_argnames=("model", "optimizer"))
-def step(
-    model: TrainedModel, problem: Any, state: TrainState, optimizer: Optimizer = None
-) -> tuple[TrainState, Array]:
-    """Draws a batch and makes one update. Returns the new state and the batch's loss."""
-    table = state.params["table"]
-
-    def loss_of(params: Params) -> Array:
-        key = jax.random.key(state.seed)
-        return model.loss(unpadded(model, params, table), problem, key, state.step)
-
-    loss, gradients = jax.value_and_grad(loss_of)(state.params)
+def optimizer_step(
+    optimizer: optax.GradientTransformation,
+    loss_of: Callable[[Params], Array],
+    params: Params,
+    opt_state: Any,
+) -> tuple[Params, Any, Array]:
+    """The new parameters, the optimiser's new state, and the loss before the update."""
+    loss, gradients = jax.value_and_grad(loss_of)(params)
     # Optimisers with a line search or a Polyak step need these; the others ignore them.
     extras = {"value": loss, "grad": gradients, "value_fn": loss_of}
-    updates, opt_state = optax.with_extra_args_support(optimizer or model.optimizer()).update(
-        gradients, state.opt_state, state.params, **extras
+    update = optax.with_extra_args_support(optimizer).update
+    updates, opt_state = update(gradients, opt_state, params, **extras)
+    return optax.apply_updates(params, updates), opt_state, loss
+
+
+def step(
+    model: Trainable, problem: Any, state: TrainState, optimizer: Optimizer = None
+) -> tuple[TrainState, Array]:
+    """Draws a batch and makes one update. Returns the new state and the batch's loss.
+
+    It is pure and compiled, and differentiable in the state, the graph and the model's settings.
+    """
+    # Settings that are being traced cannot be a program's constants.
+    return (_step if is_traced(model) else _compiled_step)(model, problem, state, optimizer)
+
+
+def _step(
+    model: Trainable, problem: Any, state: TrainState, optimizer: Optimizer
+) -> tuple[TrainState, Array]:
+    table, key = state.params["table"], jax.random.key(state.seed)
+
+    def loss_of(params: Params) -> Array:
+        return model.loss(unpadded(model, state.params | params, table), problem, key, state.step)
+
+    params, opt_state, loss = optimizer_step(
+        optimizer or model.optimizer(), loss_of, learned(state.params), state.opt_state
     )
-    params = optax.apply_updates(state.params, updates)
+    if "statistics" in state.params:
+        before = unpadded(model, state.params, table)
+        params["statistics"] = model.statistics(before, problem, key, state.step)
     state = state.replace(step=state.step + 1, params=params, opt_state=opt_state)
     return keep_layout((state, loss), table)
 
 
-@functools.partial(jax.jit, static_argnames=("model", "optimizer"), donate_argnames="state")
+_compiled_step = jax.jit(_step, static_argnums=(0, 3))
+
+
 def run_steps(
-    model: TrainedModel, problem: Any, state: TrainState, count: int, optimizer: Optimizer = None
+    model: Trainable, problem: Any, state: TrainState, count: int, optimizer: Optimizer = None
 ) -> tuple[TrainState, Array]:
     """`count` steps in place, with one compilation for any count up to `MOST_STEPS_A_CALL`.
 
     The losses are the first `count` entries of the second result. `state` is used up.
     """
+    return steps_in_place(model, optimizer, problem, state, count)
 
+
+@jit_recent(static=2, donate_argnums=1)
+def steps_in_place(
+    model: Trainable, optimizer: Optimizer, problem: Any, state: TrainState, count: int
+) -> tuple[TrainState, Array]:
     def advance(index: Array, carry: tuple[TrainState, Array]) -> tuple[TrainState, Array]:
-        state, loss = step(model, problem, carry[0], optimizer)
+        state, loss = _step(model, problem, carry[0], optimizer)
         return state, carry[1].at[index].set(loss.astype(jnp.float32))
 
     return jax.lax.fori_loop(0, count, advance, (state, jnp.zeros(MOST_STEPS_A_CALL, jnp.float32)))

@@ -2,28 +2,26 @@
 
 import logging
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import numpy as np
 
 from cfjax._base.errors import InputError
 from cfjax.data import Interactions
-from cfjax.models.base import Params
+from cfjax.training.trainable import Params
 
 _log = logging.getLogger("cfjax")
 
 
-def starting_from(previous: Any, data: Interactions) -> Callable[[Params], Params]:
-    if "table" not in previous.params:
-        raise InputError(f"{previous.model_name} has no trained vectors to start from.")
-    old = np.asarray(previous.params["table"])
-    users, items = (
-        previous.data.users.lookup(data.users.ids),
-        previous.data.items.lookup(data.items.ids),
-    )
-    sources = np.concatenate([users, np.where(items < 0, -1, items + len(previous.data.users))])
+def starting_from(
+    params: Params, earlier: Interactions, data: Interactions
+) -> Callable[[Params], Params]:
+    """A `start` for training on `data`, from parameters that were trained on `earlier`."""
+    users, items = earlier.users.lookup(data.users.ids), earlier.items.lookup(data.items.ids)
+    sources = np.concatenate([users, np.where(items < 0, -1, items + len(earlier.users))])
+    old = np.asarray(params["table"])
     known = sources >= 0
+    known[known] = old.any(1)[sources[known]]  # a row of zeros joined after that training
     if not known.any():
         raise InputError("The warm-start model knows none of these users and items.")
     _log.info("Warm start: %d users and %d items are new.", (users < 0).sum(), (items < 0).sum())
@@ -33,15 +31,13 @@ def starting_from(previous: Any, data: Interactions) -> Callable[[Params], Param
         if table.shape[1] != old.shape[1]:
             raise InputError(f"The warm-start model has dim {old.shape[1]}, not {table.shape[1]}.")
         table[known] = old[sources[known]]
-        kept = {
-            name: jax.tree.map(np.array, part)
-            for name, part in previous.params.items()
-            if name != "table"
-        }
-        shapes = [
-            jax.tree.map(np.shape, {name: each.get(name) for name in kept})
-            for each in (kept, fresh)
-        ]
-        return fresh | (kept if shapes[0] == shapes[1] else {}) | {"table": table}
+        started = fresh | {"table": table}
+        for name in fresh.keys() - {"table"}:
+            kept = params.get(name, {})
+            if jax.tree.map(np.shape, kept) == jax.tree.map(np.shape, fresh[name]):
+                started[name] = jax.tree.map(np.array, kept)
+            else:
+                _log.warning("Warm start: the %s has other shapes, so it starts afresh.", name)
+        return started
 
     return start

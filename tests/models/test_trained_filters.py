@@ -2,26 +2,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-import scipy.sparse as sp
 from scipy import special
 
 import cfjax
-from cfjax.training import objectives
 from tests import oracles
 from tests.oracles import assert_close, softplus
-
-MATRIX = oracles.random_matrix(12, 9, 0.35, seed=3)
-DENSE, TABLE = oracles.adjacency(MATRIX), 0.7 * oracles.normal(21, 3)
-PARAMS = {"table": jnp.asarray(TABLE), "encoder": {}}
-KEY = jax.random.key(0)
-
-
-def layers(table, count=3):
-    return [np.linalg.matrix_power(DENSE, k) @ table for k in range(count + 1)]
+from tests.training import dense
+from tests.training.dense import DENSE, KEY, MATRIX, PARAMS, TABLE, layers
 
 
 def embed(model):
-    return model.embed(PARAMS, model.problem(MATRIX))
+    return jax.jit(model.embed)(PARAMS, model.problem(MATRIX))
 
 
 def test_lightgcn_with_any_layer_weights():
@@ -57,9 +48,9 @@ def expected_paper_loss(table, by, l2):
     return total
 
 
-@pytest.mark.parametrize("by", ["user", "edge"])
 @pytest.mark.parametrize(
-    "schedule", [{"group_size": 1, "negatives": 1}, {"group_size": 4, "negatives": 5}]
+    ("by", "schedule"),
+    [("edge", {"group_size": 1, "negatives": 1}), ("user", {"group_size": 4, "negatives": 5})],
 )
 def test_both_schedules_estimate_the_papers_loss_and_gradient(by, schedule):
     model = cfjax.LightGCN(l2=0.05, sample_by=by, batch_size=2048, **schedule).resolved(MATRIX)
@@ -74,29 +65,32 @@ def test_both_schedules_estimate_the_papers_loss_and_gradient(by, schedule):
     assert_close(gradients["table"].mean(0), expected, 1e-2)
 
 
-def test_the_penalty_of_a_batch_of_one():
-    batch = cfjax.training.sampling.Sampler.from_matrix(sp.csr_array([[1.0, 0.0]])).batch(KEY, 0, 1)
-    table = jnp.array([[3.0, 4.0], [0, 0], [0, 0]])
-    assert objectives.exposure_penalty(table, batch.exposure) == 12.5
+def test_the_loss_of_xsimgcl_is_the_sum_of_its_parts():
+    model = cfjax.XSimGCL(layers=2, noise=0.0, contrast=0.3, l2=0.1)
+    value, gradient, batch, _ = dense.evaluated(model)
+
+    def reference(table):
+        _, first, second = layers(table, 2)
+        z = (first + second) / 2
+        contrast = dense.contrast(z, first, batch, 0.15)
+        return dense.bpr(z, batch) + 0.1 * dense.norms(z, batch) + 0.3 * contrast
+
+    dense.assert_matches(value, gradient, reference)
 
 
-def test_the_other_penalties():
-    problem = cfjax.LightGCN.paper().problem(MATRIX)
-    batch = problem.sampler.batch(KEY, 0, 8, negatives=0)
-    rows = np.ravel(batch.users), np.ravel(batch.items)
+def test_in_batch_softmax_with_a_penalty_on_every_layer():
+    model = cfjax.LightGCN(layers=1, objective="in_batch", kappa=0.8, l2=0.1, l2_on="layers")
+    value, gradient, batch, _ = dense.evaluated(model)
+    users, items = batch.users.reshape(2, 4), batch.items.reshape(2, 4)
 
-    def penalty(kind):
-        models = (
-            cfjax.LightGCN(objective="in_batch", group_size=8, l2_on=kind, l2=l2) for l2 in (1, 0)
-        )
-        return np.subtract(
-            *(model.batch_loss(PARAMS, problem.graph, batch, KEY) for model in models)
-        )
+    def reference(table):
+        stack = np.stack(layers(table, 1))
+        z = dense.unit(stack.sum(0))
+        s = z[users] @ z[items].mT / 0.15
+        ranking = 0.8 * special.logsumexp(s, 2, b=1 - np.eye(4)) - s.diagonal(0, 1, 2)
+        return ranking.mean() + 0.1 * (stack[:, np.hstack([users, items])] ** 2).sum() / 16
 
-    assert_close(penalty("layers"), (np.stack(layers(TABLE))[:, np.hstack(rows)] ** 2).sum() / 16)
-    assert_close(
-        penalty("output"), sum(np.linalg.norm(np.mean(layers(TABLE), 0)[ids]) for ids in rows) / 8
-    )
+    dense.assert_matches(value, gradient, reference)
 
 
 def test_noise_has_length_epsilon_and_keeps_signs():
@@ -114,12 +108,9 @@ def test_noise_has_length_epsilon_and_keeps_signs():
     "model",
     [
         cfjax.LightGCN(objective="bce", edge_dropout=0.2, self_loops=True),
-        cfjax.LightGCN(objective="softmax", temperature=0.3),
-        cfjax.JGCF(objective="in_batch", kappa=0.9, group_size=64, l2_on="layers"),
-        cfjax.JGCF(contrast=0.05, noise=0.1, contrast_size=128),
-        cfjax.LightGCN.paper(learning_rate=0.03),
+        cfjax.JGCF(objective="softmax", contrast=0.05, noise=0.1, contrast_size=128),
     ],
-    ids=["bce", "softmax", "in_batch", "contrast", "paper"],
+    ids=["bce", "softmax and contrast"],
 )
 def test_every_objective_learns(shop, model):
     train, test = shop

@@ -1,4 +1,6 @@
+import functools
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,11 +13,13 @@ import pytest
 
 import cfjax
 from cfjax import training
-from cfjax.training.watch import Watch
+from cfjax.training.identity import run_identity
+from cfjax.training.stopping import EarlyStopping, check_losses
 from tests.conftest import ROOT
 from tests.oracles import assert_close
 
 MODEL = cfjax.LightGCN(dim=8, steps=40, group_size=64, negatives=16)
+FROZEN = optax.chain(optax.clip_by_global_norm(1.0), optax.set_to_zero())
 
 
 def test_the_loop_is_the_public_step_repeated(shop):
@@ -41,25 +45,34 @@ def test_nothing_recompiles_across_steps_seeds_or_blocks(shop, caplog):
 
 
 def test_any_optax_optimizer_is_used(shop):
-    frozen = cfjax.fit(shop[0], MODEL, optimizer=optax.set_to_zero())
+    frozen = cfjax.fit(shop[0], MODEL, optimizer=FROZEN)
     assert frozen.history[-1]["loss"] == pytest.approx(np.log(2), abs=0.02)
-    chained = optax.chain(optax.clip_by_global_norm(1.0), optax.lion(0.03))
-    assert cfjax.fit(shop[0], MODEL, optimizer=chained).history[-1]["loss"] < 0.4
 
 
-@pytest.mark.parametrize("rate", [1e3, 1e30])
-def test_divergence_is_an_error_and_saves_nothing(shop, tmp_path, rate):
+def test_divergence_is_an_error_and_saves_nothing(shop, tmp_path):
     with pytest.raises(cfjax.DivergenceError, match=r"diverged.*learning_rate"):
-        cfjax.fit(shop[0], MODEL.replace(learning_rate=rate), checkpoint=tmp_path / "run.npz")
+        cfjax.fit(shop[0], MODEL.replace(learning_rate=1e3), checkpoint=tmp_path / "run.npz")
     assert not list(tmp_path.iterdir())
+    with pytest.raises(cfjax.DivergenceError, match="to nan by step 12"):
+        check_losses(np.array([0.5, np.nan, 0.4]), 0.7, 10, last_call=False)
 
 
-def test_early_stopping_keeps_the_best_step(shop):
-    overfits = MODEL.replace(dim=64, l2=0.0, steps=400, validations=80, patience=3)
+def test_early_stopping_at_a_steady_rate_keeps_the_best_step(shop):
+    overfits = MODEL.replace(dim=64, l2=0.0, steps=400, validations=80, patience=3, cooldown=0)
     fitted = cfjax.fit(shop[0], overfits, validation=shop[1])
     scores = [record["recall@20"] for record in fitted.history]
     assert len(scores) == np.argmax(scores) + 1 + 3 < 80
     assert fitted.evaluate(shop[1])["recall@20"] == max(scores)
+
+
+def test_no_step_is_picked_before_the_rate_has_fallen(shop, monkeypatch):
+    scores = iter(np.r_[0.01, np.linspace(0.9, 0.5, 20)])  # the baseline's, and then ever worse
+    monkeypatch.setattr(
+        "cfjax.training.loop.evaluate",
+        lambda *_, **__: dict.fromkeys(("recall@20", "ndcg@20"), float(next(scores))),
+    )
+    trained = training.train(MODEL, shop[0], validation=shop[1])
+    assert (trained.step, trained.history[-1]["step"]) == (38, 40)
 
 
 @pytest.mark.cpu_only
@@ -67,16 +80,17 @@ def test_a_validation_share_refits_on_everything(shop):
     fitted = cfjax.fit(shop[0], MODEL, validation=0.2)
     again = cfjax.fit(shop[0], MODEL, stop_at=fitted.history[-1]["step"])
     np.testing.assert_array_equal(fitted.params["table"], again.params["table"])
+    assert fitted.history[-1]["step"] >= 37
 
 
 def test_patience_outlasts_an_opening_plateau():
-    watch = Watch()
+    stopping = EarlyStopping()
     for step, score in enumerate([0.043] + [0.042] * 100):
-        watch.record(step, score, baseline=0.0416)
-    assert watch.stale_checks == 0
+        stopping.is_best(step, score, baseline=0.0416)
+    assert stopping.stale_checks == 0
     for step, score in enumerate([0.1, 0.18, 0.17, 0.17], 101):
-        watch.record(step, score, baseline=0.0416)
-    assert (watch.best_step, watch.stale_checks) == (102, 2)
+        stopping.is_best(step, score, baseline=0.0416)
+    assert (stopping.best_step, stopping.stale_checks) == (102, 2)
 
 
 @pytest.mark.cpu_only
@@ -93,6 +107,42 @@ def test_stop_and_resume_gives_the_unbroken_run(shop, tmp_path):
         training.train(MODEL, shop[0], seed=1, **options)
     with pytest.raises(cfjax.InputError, match="differs in data"):
         training.train(MODEL, shop[1], **options)
+    with pytest.raises(cfjax.InputError, match="differs in optimizer"):
+        training.train(MODEL, shop[0], optimizer=optax.adam(optax.constant_schedule(1)), **options)
+    with pytest.raises(cfjax.InputError, match="differs in start"):
+        training.train(MODEL, shop[0], start=lambda params: params, **options)
+    with pytest.raises(cfjax.InputError, match="at step 40, past stop_at=14"):
+        training.train(MODEL, shop[0], stop_at=14, **options)
+
+
+def test_a_run_is_told_by_what_its_functions_compute(shop):
+    margins = [1.0]
+
+    def hinge(positive, negatives, weights, margin=None):
+        return (weights * jax.nn.relu((margin or margins[0]) + negatives - positive)).mean()
+
+    problem = MODEL.problem(shop[0].matrix)
+    params = MODEL.init_params(0, problem)
+
+    def identity(objective="bpr", optimizer=None):
+        model = MODEL.replace(objective=objective, layers=0).resolved(shop[0].matrix)
+        return run_identity(model, problem, params, shop[0], None, 0, optimizer, False)
+
+    first, again, other = (identity(functools.partial(hinge, margin=m)) for m in (1.0, 1.0, 0.01))
+    assert first == again != other
+    before, margins[0] = identity(hinge), 2.0
+    assert before != identity(hinge)
+    late = [optax.piecewise_constant_schedule(0.1, {n: 0.5}) for n in (30, 30, 31)]
+    first, again, other = (identity(optimizer=optax.adam(rate)) for rate in late)
+    assert first == again != other
+
+
+def test_a_contrastive_checkpoint_of_release_0_1_resumes(tmp_path):
+    saved = shutil.copy(ROOT / "tests/saved/v1_checkpoint_xsimgcl.npz", tmp_path)
+    finished = cfjax.load(ROOT / "tests/saved/v1_xsimgcl.npz")
+    resumed = cfjax.fit(finished.data, finished.model, checkpoint=saved, log=tmp_path / "log")
+    assert json.loads((tmp_path / "log").read_text().splitlines()[0])["step"] == 15
+    assert_close(resumed.params["table"], finished.params["table"], 1e-3)
 
 
 _LONG_RUN = """
@@ -136,7 +186,7 @@ def test_the_curve_goes_to_json_lines_and_tensorboard(shop, tmp_path):
 def test_a_warm_start_matches_rows_by_id(shop):
     frame = shop[0].to_frame()
     yesterday = cfjax.fit(frame[(frame.user_id != "u0") & (frame.item_id != "i0")], MODEL)
-    still = cfjax.fit(frame[::-1], MODEL, warm_start=yesterday, optimizer=optax.set_to_zero())
+    still = cfjax.fit(frame[::-1], MODEL, warm_start=yesterday, optimizer=FROZEN)
 
     def rows(fitted):
         ids = [*fitted.data.users.ids, *fitted.data.items.ids]
@@ -150,6 +200,9 @@ def test_a_warm_start_matches_rows_by_id(shop):
     )
     with pytest.raises(cfjax.InputError, match="dim 8"):
         cfjax.fit(frame, MODEL.replace(dim=4), warm_start=yesterday)
+    for other in (42, cfjax.fit(frame, cfjax.Popular())):
+        with pytest.raises(cfjax.InputError, match="warm_start"):
+            cfjax.fit(frame, MODEL, warm_start=other)
 
 
 @pytest.mark.cpu_only

@@ -1,5 +1,6 @@
 """Draws (user, item) pairs, by user or by edge, with negatives that their users lack."""
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -33,12 +34,18 @@ class Batch(struct.PyTreeNode):
     owned: Array
     exposure: Array
 
+    def leading(self, size: int, groups: int) -> list[Array]:
+        """The users and the items of the first pairs, each [groups, size], or as near as fits."""
+        size = min(size, self.users.size)
+        count = size * min(groups, self.users.size // size)
+        return [ids.ravel()[:count].reshape(-1, size) for ids in (self.users, self.items)]
+
 
 def draw(key: Array, step: Array, count: int, size: int, replacement: bool) -> Array:
     """`count` numbers below `size` for a step: independent, or the next ones of a shuffled pass."""
     if replacement:
         return jax.random.randint(jax.random.fold_in(key, step), (count,), 0, size, jnp.int32)
-    return shuffled(key, step, count, size)
+    return shuffled(key, jnp.asarray(step), count, size)
 
 
 class Sampler(struct.PyTreeNode):
@@ -110,26 +117,43 @@ class Sampler(struct.PyTreeNode):
         Shared negatives come from all items; the owned ones are masked and the rest weigh more.
         """
         pair_key, negative_key = jax.random.split(key)
-        groups, first_item = size // group_size, self.num_users
+        groups = size // group_size
         users, items = (
             ids.reshape(groups, -1) for ids in self.pairs(pair_key, step, size, replacement)
         )
-        if group_size > 1:
-            others = draw(negative_key, step, groups * negatives, self.num_items, replacement)
-            others = others.reshape(groups, negatives)
-            weights, owned = self.unmasked_weights(users), self.seen.contains(users, others)
-            exposure = self.positive_exposure + self.negative_exposure
-        else:
+        if group_size == 1:
             everyone = jnp.broadcast_to(users, (size, negatives))
             others = self.seen.lacking(jax.random.fold_in(negative_key, step), everyone)
-            weights, owned = (
-                jnp.sign(self.unmasked_weights(users)),
-                jnp.zeros((size, 1, negatives), bool),
+            weights = jnp.sign(self.unmasked_weights(users))
+            return self._counted(
+                users, items, others, weights, jnp.zeros((size, 1, negatives), bool)
             )
-            exposure = jnp.zeros_like(self.positive_exposure)
-            exposure = exposure.at[jnp.hstack([users, items + first_item])].add(1 / size)
-            exposure = exposure.at[others + first_item].add(weights / (size * max(negatives, 1)))
+        others = draw(negative_key, step, groups * negatives, self.num_items, replacement)
+        others, first_item = others.reshape(groups, negatives), self.num_users
+        weights, owned = self.unmasked_weights(users), self.seen.contains(users, others)
+        exposure = self.positive_exposure + self.negative_exposure
         return Batch(users, items + first_item, others + first_item, weights, owned, exposure)
+
+    def batch_of(self, users: Array, items: Array, negatives: Array | None = None) -> Batch:
+        """The batch of pairs [G, R] and negatives [G, M] that you drew, with items from 0.
+
+        A negative that its user has is masked. The penalty counts each row as it occurs.
+        """
+        negatives = items[:, :0] if negatives is None else negatives
+        chex.assert_rank([users, items, negatives], 2)
+        chex.assert_equal_shape([users, items])
+        chex.assert_equal_shape_prefix([users, negatives], 1)
+        owned = self.seen.contains(users, negatives)
+        return self._counted(users, items, negatives, jnp.ones(users.shape, jnp.float32), owned)
+
+    def _counted(
+        self, users: Array, items: Array, negatives: Array, weights: Array, owned: Array
+    ) -> Batch:
+        items, negatives = items + self.num_users, negatives + self.num_users
+        exposure = jnp.zeros_like(self.positive_exposure).at[jnp.hstack([users, items])].add(1)
+        uses = jnp.where(owned, 0, weights[..., None]).sum(1) / max(negatives.shape[1], 1)
+        exposure = exposure.at[negatives].add(uses) / users.size
+        return Batch(users, items, negatives, weights, owned, exposure)
 
     def unmasked_weights(self, users: Array) -> Array:
         """Turns a mean over all items, with a user's own masked, into one over those they lack."""
