@@ -1,55 +1,131 @@
-"""The validation split that `Auto` and `tune` share."""
+"""The validation splits that `Auto` and `tune` share. A holdout must look like the use."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
-import scipy.sparse as sp
 
 from cfjax._base.errors import InputError
 from cfjax.data import Interactions
-from cfjax.data.splits import held_out_share, seeded
-from cfjax.evaluation.lists import evaluate
-from cfjax.models.auto.model import HOLDOUTS
+from cfjax.data.splits import held_out_share, latest_events, seeded
+from cfjax.evaluation.lists import holds, of_hits
 from cfjax.scoring.popularity import Popularity
+from cfjax.scoring.ranking import top_k
 from cfjax.scoring.scorer import Scorer
 
+HOLDOUTS = ("auto", "time", "last", "random")
 METRICS = ("recall@20", "ndcg@20")
+HORIZON = 0.1  # the share of the events that follows a cut in time
+_REPORTED = (*METRICS, "recall@10", "ndcg@10")
 _SMALL = 200_000  # pairs; a smaller log gives up a larger share, to have enough to learn from
 
 
+def holdout_for(data: Interactions, asked: str) -> str:
+    """What to hold out by: "time", "last", "order" (the ends of a list's lines) or "random"."""
+    if asked not in HOLDOUTS:
+        raise InputError(f"holdout must be one of {', '.join(HOLDOUTS)}, not {asked!r}.")
+    times = data.events.times
+    timed = times is not None and times.min() < times.max()
+    if asked == "time" and not timed:
+        cause = (
+            "Name their column with time_col= / --time_col." if times is None else "All are equal."
+        )
+        raise InputError(f"holdout=time needs times. {cause}")
+    if asked == "last" and not data.ordered:
+        raise InputError("holdout=last needs times. Name their column with time_col= / --time_col.")
+    if asked != "auto":
+        return asked
+    if data.split_by in ("user", "last"):  # validate as the test set was cut
+        return {"user": "random", "last": "last"}[data.split_by]
+    return "time" if timed else "order" if has_order(data) else "random"
+
+
+def has_order(data: Interactions) -> bool:
+    """Whether histories have an order of their own, which lines sorted by item have not."""
+    events = data.events
+    if not data.ordered or (events.times is not None and events.times.min() < events.times.max()):
+        return data.ordered
+    users, lengths = events.users, np.diff(events.starts)
+    place = (np.arange(events.size) - events.starts[users] + 0.5) / lengths[users]
+    counts = np.bincount(events.items)
+    means = np.bincount(events.items, place) / np.maximum(counts, 1)
+    freedom = max(events.size - np.count_nonzero(counts), 1)
+    return bool(((place - means[events.items]) ** 2).sum() / freedom > 0.7 * place.var())
+
+
 class Holdout(NamedTuple):
-    """`users` have items in `truth`, which `train` lacks. They are in random order."""
+    """Events that `train` lacks. `users`, in random order, have likes on both sides.
+
+    Attributes:
+      later: the held-out likes, as a matrix.
+      truth: those of them that are new to their user.
+    """
 
     train: Interactions
-    truth: sp.csr_array
+    later: Any
+    truth: Any
     users: np.ndarray
     by: str
 
     @classmethod
     def of(cls, data: Interactions, by: str, most_users: int, seed: int) -> "Holdout":
-        """A share of each user's items. In a huge log, only some users give any."""
-        if by not in HOLDOUTS:
-            raise InputError(f"holdout must be one of {', '.join(HOLDOUTS)}, not {by!r}.")
-        random, share = seeded(seed), 0.15 if len(data) < _SMALL else 0.1
-        pool = random.permutation(np.flatnonzero(np.diff(data.matrix.indptr) > 1))[: 8 * most_users]
-        held_out = _of_users(data.matrix, pool)
-        part = data.select(held_out)
-        by, times = _clock(part, by, random)
-        held_out[held_out.copy()] = held_out_share(part, share, random, times)
-        truth = data.select(held_out).matrix
-        users = pool[np.diff(truth.indptr)[pool] > 0]
-        return cls(data.select(~held_out), truth, users[:most_users], by)
+        """The latest cut, the last items, or a share of each user's items."""
+        by = holdout_for(data, by)
+        if by == "time":
+            holdout = cls.at_cut(data, 1 - HORIZON)
+            if not len(holdout.users):  # nobody comes back
+                holdout = cls.of_last(data, 1)
+        else:
+            holdout = (
+                cls.of_last(data, 1) if by == "last" else cls.of_share(data, by, most_users, seed)
+            )
+        new = holdout.users[np.diff(holdout.truth.indptr)[holdout.users] > 0]
+        return holdout._replace(users=new[:most_users])
 
-    def truth_of(self, users: np.ndarray) -> sp.csr_array:
-        chosen = np.zeros(self.truth.shape[0], np.float32)
-        chosen[users] = 1
-        return sp.csr_array(sp.diags_array(chosen) @ self.truth).sorted_indices()
+    @classmethod
+    def at_cut(cls, data: Interactions, share: float) -> "Holdout":
+        """Trains on that share of the events, by time. The next `HORIZON` of them is held out."""
+        times = data.events.times
+        assert times is not None
+        sample = np.sort(times[:: len(times) // 2_000_000 + 1])
+        cut = max(sample[int(share * len(sample))], sample[0] + 1)
+        end = sample[min(round((share + HORIZON) * len(sample)), len(sample) - 1)]
+        end = times.max() if end == sample[-1] else end
+        return cls._of_masks(data, times < cut, (times >= cut) & (times <= end), "time")
+
+    @classmethod
+    def of_last(cls, data: Interactions, counts: Any, skipped: Any = 0) -> "Holdout":
+        """Each user's last `counts` likes, but for the last `skipped` of them."""
+        late = latest_events(data, counts)
+        return cls._of_masks(data, ~late, late & ~latest_events(data, skipped), "last")
+
+    @classmethod
+    def of_share(cls, data: Interactions, by: str, most_users: int, seed: int) -> "Holdout":
+        """Random items, or by "order" the latest. In a huge log, only some users give any."""
+        random, lengths = seeded(seed), np.diff(data.matrix.indptr)
+        chosen = np.zeros(len(lengths), bool)
+        chosen[random.permutation(np.flatnonzero(lengths > 1))[: 8 * most_users]] = True
+        held_out = np.repeat(chosen, lengths)
+        part, share = data.select(held_out), 0.15 if len(data) < _SMALL else 0.1
+        order = part.first_events if by == "order" else None
+        held_out[held_out.copy()] = held_out_share(part, share, random, order)
+        held_out = data.events_of(held_out)
+        return cls._of_masks(data, ~held_out, held_out, by)
+
+    @classmethod
+    def _of_masks(cls, data: Interactions, early: Any, late: Any, by: str) -> "Holdout":
+        train, later = data.select_events(early), data.select_events(late).matrix.sign()
+        users = np.flatnonzero((np.diff(later.indptr) > 0) & (np.diff(train.matrix.indptr) > 0))
+        truth = later - later.multiply(train.seen.sign())
+        return cls(train, later, truth.sorted_indices(), seeded(0).permutation(users), by)
+
+    def measured(self, lists: np.ndarray, users: np.ndarray) -> dict[str, float]:
+        """The metrics of some users' lists. Each has something in `truth`."""
+        hits = holds(self.truth, users[:, None], lists)
+        each = (of_hits(hits, np.diff(self.truth.indptr)[users], k) for k in (20, 10))
+        return {name: float(a.mean()) for at in each for name, a in at.items() if name in _REPORTED}
 
     def score(self, scorer: Scorer, users: np.ndarray, **options: Any) -> dict[str, float]:
-        test = Interactions.from_csr(self.truth_of(users), self.train.users, self.train.items)
-        result = evaluate(scorer, self.train, test, **options)
-        return {name: result[name] for name in METRICS}
+        return self.measured(top_k(scorer, self.train, users, 20, **options).items, users)
 
     def report(self, scores: dict[str, float], users: np.ndarray) -> dict[str, Any]:
         """Some users' scores, beside `Popular`'s for them."""
@@ -61,40 +137,12 @@ def summary(report: dict[str, Any]) -> str:
     """A report of `Auto` or `tune` in words."""
     if "validation" not in report:
         return f"Chose {report['chosen']}."
-    own, popular = (report[name]["recall@20"] for name in ("validation", "popular"))
+    simple = {"Popular": report["popular"], **report.get("baselines", {})}
+    best = max(simple, key=lambda name: simple[name]["recall@20"])
+    what = {"time": "new items in the log's last tenth", "last": "last items"}
     return (
-        f"Chose {report['chosen']}. Recall@20 on {report['users']:,} users' held-out items is "
-        f"{own:.4f}; Popular's is {popular:.4f}."
+        f"Chose {report['chosen']}. Recall@20 on {report['users']:,} known users' "
+        f"{what.get(report['holdout'], 'held-out items')} is "
+        f"{report['validation']['recall@20']:.4f}; the best simple baseline, {best}, gets "
+        f"{simple[best]['recall@20']:.4f}."
     )
-
-
-def _clock(data: Interactions, by: str, random: np.random.Generator) -> tuple[str, Any]:
-    """What the holdout goes by, in words, and the times that pick it."""
-    half = random.random(data.shape[0]) < 0.5
-    if by == "auto" and data.split_by:  # validate as the test set was cut
-        by = "random" if data.split_by == "user" else "time"
-    if by == "time" and data.times is None:
-        raise InputError("holdout=time needs times. Name their column with time_col= / --time_col.")
-    if by == "time":
-        return "time", data.times
-    if by == "auto" and data.times is not None:
-        # Time alone loses far more on a random test set than it gains on a later one.
-        return "time and random", data.times * half[data.rows]
-    if by == "auto" and data.order is not None and not _sorted_by_item(data):
-        return "order", data.order
-    return "random", None
-
-
-def _sorted_by_item(data: Interactions) -> bool:
-    """Whether an item's place depends much on the item, as when lines are sorted by id."""
-    frame = pd.DataFrame({"user": data.rows, "item": data.matrix.indices, "order": data.order})
-    place = frame.groupby("user").order.rank(pct=True)
-    within_items = place.groupby(frame.item).var().mean()
-    return not within_items > 0.7 * place.var()
-
-
-def _of_users(matrix: sp.csr_array, users: np.ndarray) -> np.ndarray:
-    """A mask of these users' pairs."""
-    chosen = np.zeros(matrix.shape[0], bool)
-    chosen[users] = True
-    return np.repeat(chosen, np.diff(matrix.indptr))

@@ -91,6 +91,18 @@ class Rows(Tree):
         starts, entries = runs(self.starts, indices)
         return Rows(starts, self.columns[entries], self.values[entries], self.width)
 
+    def select(self, mask: np.ndarray) -> "Rows":
+        """The entries where a mask is true."""
+        kept = np.flatnonzero(mask)
+        starts = kept.searchsorted(self.starts).astype(np.int32)
+        return Rows(starts, self.columns[kept], self.values[kept], self.width)
+
+    def leading(self, count: int) -> "Rows":
+        """The first entries of each row."""
+        return self.select(
+            np.arange(len(self.columns)) < np.repeat(self.starts[:-1] + count, self.lengths)
+        )
+
     def grown(self, axis: int, size: int) -> "Rows":
         if axis:
             return self.replace(width=size)

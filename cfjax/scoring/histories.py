@@ -33,14 +33,15 @@ class Histories:
         return whole if rows is None else whole.take(np.asarray(rows))
 
     def take(self, rows: np.ndarray) -> Histories:
-        return self._of(*runs(self.events.starts, rows))
+        return self.runs(*runs(self.events.starts, rows))
 
     def select(self, mask: np.ndarray) -> Histories:
         """The same people with only some of their events."""
         kept = np.flatnonzero(mask)
-        return self._of(kept.searchsorted(self.events.starts).astype(np.int32), kept)
+        return self.runs(kept.searchsorted(self.events.starts).astype(np.int32), kept)
 
-    def _of(self, starts: np.ndarray, entries: Any) -> Histories:
+    def runs(self, starts: np.ndarray, entries: Any) -> Histories:
+        """Histories that begin at `starts` within an index of these events."""
         columns = [each if each is None else each[entries] for each in self.events[1:]]
         return Histories(type(self.events)(starts, *columns), self.catalogue, self.weighted)
 

@@ -95,7 +95,7 @@ class _Request(NamedTuple):
             own = best_among(items, scores.at(np.maximum(items, 0)), self.k, self.allowed, hidden)
             lists.put(limited, Lists(own.items[limited], own.scores[limited]))
         if not scorer.scores_cold_users and (cold := histories.cold).any():
-            lists.put(cold, self.lists(self.fallback(), places[cold]))
+            lists.put(cold, self.lists(scorer.for_cold_users() or self.fallback(), places[cold]))
         return lists
 
 
@@ -193,7 +193,9 @@ def scores_of(
         values = as_scores(scorer.scores(people[rows], histories)).at(items[places])
         if not scorer.scores_cold_users and (cold := histories.cold).any():
             fallback = fallback or functools.cache(functools.partial(Popularity.of, data))
-            others = as_scores(fallback().scores(people[rows], histories)).at(items[places])
+            others = as_scores(
+                (scorer.for_cold_users() or fallback()).scores(people[rows], histories)
+            ).at(items[places])
             values = np.where(cold[:, None], others, values)
         result[places[places >= 0]] = values[places >= 0]
         start += len(rows)

@@ -54,6 +54,10 @@ class Scorer(tree.Tree):
         """The scorer of similar items. Its `users` are items, each with itself as its history."""
         return self.for_histories(data)
 
+    def for_cold_users(self) -> Scorer | None:
+        """Its own stand-in for those popular items, if it has one."""
+        return None
+
     def score(self, user: int, history: Histories, item: int) -> float:
         """One score."""
         scores = as_scores(self.scores(np.array([user], np.int32), history))

@@ -7,7 +7,7 @@ orders by score and then by lower item.
 import numpy as np
 from numpy import ndarray
 
-from cfjax._backend.native import simd
+from cfjax._backend.native import scratch, simd
 from cfjax._backend.native.threads import THREADS, kernel, run, share
 from cfjax._backend.native.tiles import multiply_add
 
@@ -231,7 +231,7 @@ def _strongest(
     hidden_starts: ndarray, hidden: ndarray,
 ) -> None:  # fmt: skip
     sums, counts = all_sums[part], np.zeros(2048, np.int32)
-    touched, scores = np.empty(len(sums) + 1, np.uint32), np.empty(len(sums) + 1, np.float32)
+    touched, scores = np.empty(len(scale) + 1, np.uint32), np.empty(len(scale) + 1, np.float32)
     for row in range(part, len(heaps), parts):
         found, last = np.uint64(0), left_starts[row + 1] - 1
         for at in range(left_starts[row], last + 1):
@@ -258,6 +258,16 @@ def strongest(
     """
     heaps = empty_heaps(len(left[0]) - 1, k)
     parts = min(THREADS, len(heaps) // 16 + 1)
-    sums, scale = np.zeros((parts, len(scale)), np.float32), np.asarray(scale, np.float32)
-    run(_strongest, heaps, sums, *left, *right, scale, *hidden, work=500 * len(left[1]), most=parts)
+    sums, scale = scratch.zeros(len(scale), np.float32), np.asarray(scale, np.float32)
+    run(
+        _strongest,
+        heaps,
+        sums,
+        *left,
+        *right,
+        scale,
+        *hidden,
+        work=2000 * int(left[0][-1] - left[0][0]),
+        most=parts,
+    )
     return unpacked(heaps)

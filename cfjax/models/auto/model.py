@@ -1,93 +1,71 @@
-"""The default model's settings. `cfjax.tuning` fits it."""
+"""The default model's settings."""
 
-import math
-from typing import NamedTuple
+from typing import Any, ClassVar, Self
 
-import scipy.sparse as sp
-
+from cfjax._base.errors import InputError
 from cfjax._base.settings import setting
-from cfjax.models.filter_model import FilterModel
-from cfjax.models.lightgcn import LightGCN
-from cfjax.models.xsimgcl import XSimGCL
-from cfjax.scoring.model import Model
-
-HOLDOUTS = ("auto", "time", "random")
-
-# Past this many pairs, a pass over the graph for each training step or block of users is too slow.
-_HUGE = {"low": 5e6, "medium": 5e6, "high": 5e7}
-_SMALL = 50_000  # below this, an embedding adds little besides the time to compile its training
-
-
-class Plan(NamedTuple):
-    """The terms to build. It depends on the effort and the data's size, and never on a clock."""
-
-    two_hop: bool
-    neighbours: int
-    rank: int
-    embeddings: tuple[FilterModel, ...]
-    users: int  # whose held-out items fit the weights
+from cfjax.data import Interactions
+from cfjax.models.auto import terms as built_in
+from cfjax.models.auto.blend import Blend
+from cfjax.models.auto.term import Term
+from cfjax.scoring.model import Context, Model
 
 
 class Auto(Model):
-    """Learns, on held-out pairs, how to combine filters, neighbourhoods and trained embeddings."""
+    """Learns, on held-out events, how to combine filters on item graphs, trends and repeats."""
 
     effort: str = setting(
-        "medium",
-        "low trains no embedding; high trains several, for about five times as long as medium.",
-        choices=tuple(_HUGE),
+        "medium", "How much time to spend on terms and holdouts.", choices=("low", "medium", "high")
     )
     holdout: str = setting(
         "auto",
-        "Which of a user's items are held out: the latest, random ones, or as the data suggests.",
-        choices=HOLDOUTS,
+        "What it learns to predict: what follows cuts in time, each user's last item, random "
+        "items, or as the data suggests.",
+        choices=("auto", "time", "last", "random"),
     )
+    use_order: bool = setting(True, "Let the terms read times and the order of events.")
+    terms: tuple[Term | Model, ...] = setting(built_in.DEFAULT, "What the score is made of.")
 
-    def fit(self, data, context):
-        from cfjax._backend.mesh import Devices
-        from cfjax.models.auto.fitting import fit_auto
+    options: ClassVar[frozenset[str]] = frozenset({"warm_start"})
 
-        on = Devices.of(context.devices)
-        scorer, context.notes["tuning"] = fit_auto(self, data, context.seed, on, context.progress)
-        return scorer
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.terms:
+            raise InputError("Auto needs at least one term.")
 
-    def plan(self, matrix: sp.csr_array) -> Plan:
-        huge, high = matrix.nnz > _HUGE[self.effort], self.effort == "high"
-        rank = min(math.sqrt(matrix.nnz) / 3.5, min(matrix.shape) / 4, 128 if huge else 256)
-        trains = high or (self.effort == "medium" and matrix.nnz >= _SMALL and not huge)
-        return Plan(
-            two_hop=not huge,
-            neighbours=min(40 if huge else 100, matrix.shape[1]),
-            rank=max(round(rank * (1 + high)), 1),
-            embeddings=self._embeddings(matrix) if trains else (),
-            users=30_000 if high else 12_000,
-        )
+    def with_terms(self, *terms: Term | Model) -> Self:
+        """With these terms or models too."""
+        return self.replace(terms=(*self.terms, *terms))
 
-    def _embeddings(self, matrix: sp.csr_array) -> tuple[FilterModel, ...]:
-        """None has a layer 0, so a user's vector is a sum over their history."""
-        softmax = LightGCN(
-            layers=2,
-            layer_weights=(0, 0.5, 0.5),
-            objective="softmax",
-            temperature=0.13,
-            sample_by="edge",
-            negatives=256,
-            l2=0,
-            learning_rate=0.05,
-            steps=150,
-        )
-        if self.effort == "medium":
-            return (softmax,)
-        return (
-            softmax.replace(dim=128, steps=300),
-            XSimGCL(
-                steps=300,
-                learning_rate=0.04,
-                batch_size=min(32768, 1 << matrix.nnz.bit_length() - 4),
-            ),
-        )
+    def without_terms(self, *names: str) -> Self:
+        """Without the terms of these names."""
+        named = self.named_terms()
+        for name in set(names) - set(named):
+            raise InputError(f"There is no term {name!r}. There are: {', '.join(named)}.")
+        pairs = zip(named, self.terms, strict=True)
+        return self.replace(terms=tuple(term for name, term in pairs if name not in names))
 
-    def memory(self, matrix: sp.csr_array, devices: int = 1) -> int:
-        plan, (users, items) = self.plan(matrix), matrix.shape
-        terms = 4 * plan.rank * (2 * users + 4 * items) + 80 * plan.neighbours * items
-        training = (each.resolved(matrix).memory(matrix, devices) for each in plan.embeddings)
-        return max([super().memory(matrix) + terms, *training]) + 20 * matrix.nnz
+    def named_terms(self) -> dict[str, Term]:
+        """Each term under the name of its weights. A second of one name is numbered."""
+        named: dict[str, Term] = {}
+        for each in self.terms:
+            term = each if isinstance(each, Term) else built_in.OfModel(model=each)
+            names = (term.name + f" {n}" * (n > 1) for n in range(1, len(self.terms) + 1))
+            named[next(name for name in names if name not in named)] = term
+        return named
+
+    def fit(self, data: Interactions, context: Context) -> Blend:
+        from cfjax.models.auto.fitting import Fitting
+
+        blend, context.notes["tuning"] = Fitting(self, data, context).run()
+        return blend
+
+    def memory(self, matrix: Any, devices: int = 1) -> int:
+        rank = 64 if matrix.nnz > HUGE[self.effort] else 512
+        own = 70 * matrix.nnz + 8 * rank * sum(matrix.shape) + 3000 * matrix.shape[1]
+        models = (each for each in self.terms if isinstance(each, Model))
+        return own + sum(each.resolved(matrix).memory(matrix, devices) for each in models)
+
+
+# Past this many events, only the terms that cost a fixed amount for each event are built.
+HUGE = {"low": 5e6, "medium": 5e6, "high": 5e7}

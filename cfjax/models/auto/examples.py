@@ -1,0 +1,105 @@
+"""What the network learns from: shortlists, their columns, and which items were taken next."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cfjax._backend.native.threads import run
+from cfjax.evaluation.lists import holds
+from cfjax.models.auto.blend import PEOPLE_A_PIECE, Terms
+from cfjax.models.auto.network import Network
+from cfjax.models.auto.people import People
+from cfjax.scoring.histories import Histories
+
+
+class Questions(NamedTuple):
+    """Some users' histories, and a matrix with what each went on to like."""
+
+    users: np.ndarray
+    histories: Histories
+    answers: Any
+
+
+class Examples(NamedTuple):
+    """A sample of each shortlist that holds an answer.
+
+    Attributes:
+      columns: [examples, width, names], standardised.
+      gains: [examples, 2, width]: what each answer is worth among new items, and among all.
+      logs: likewise, the logarithm of how many wrong items each stands for.
+    """
+
+    users: np.ndarray
+    columns: np.ndarray
+    gains: np.ndarray
+    logs: np.ndarray
+
+
+def starting_network(terms: Terms, histories: Histories, repeats: bool) -> Network:
+    """The columns' scales, measured on some shortlists, and the terms' own starting weights."""
+    people = People(histories, terms.view)
+    items = _shortlists(terms, people, repeats)[0]
+    values = terms.values(people, items)[:, items >= 0]
+    values = values if values.size else np.zeros((len(values), 1), np.float32)
+    sizes = abs(values).sum(1) / np.maximum(np.count_nonzero(values, 1), 1)
+    for column, row in enumerate(values):
+        sizes[column] = np.median(abs(row[row != 0][::7])) if sizes[column] else 1
+    soft = np.arcsinh(values / sizes[:, None])
+    mean, spread = soft.mean(1), np.maximum(soft.std(1), 0.1)
+    low, high = ((bound - mean) / spread for bound in (soft.min(1) - 1, soft.max(1) + 1))
+    linear = np.concatenate([each.starting_weights() for each in terms.columns.values()])
+    parts = ([sizes, mean, spread, low, high], linear, np.zeros((len(mean), 0)), [], [])
+    return Network(terms.names, *(np.asarray(part, np.float32) for part in parts))
+
+
+def _shortlists(terms: Terms, people: People, repeats: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The items, and each place's rank within the unseen or the person's own."""
+    parts = [terms.unseen(people), *([terms.seen(people)] if repeats else [])]
+    return np.hstack(parts), np.concatenate([np.arange(part.shape[1]) for part in parts])
+
+
+def examples_of(
+    terms: Terms, network: Network, questions: Questions, repeats: bool, width: int
+) -> list[Examples]:
+    """Keeps the answers and a sample of the rest, in which early proposals are likelier."""
+    pieces = np.array_split(
+        np.arange(len(questions.users)), -(-len(questions.users) // PEOPLE_A_PIECE)
+    )
+    results: list[Any] = [None] * len(pieces)
+
+    def one(part: int, _: int) -> None:
+        histories, answers = questions.histories.take(pieces[part]), questions.answers[pieces[part]]
+        items, ranks = _shortlists(terms, People(histories, terms.view), repeats)
+        hits = holds(answers, np.arange(len(items))[:, None], items)
+        if not len(rows := np.flatnonzero(hits.any(1))):
+            return
+        items, hits, histories = items[rows], hits[rows], histories.take(rows)
+        places, logs = _sample(items >= 0, hits, ranks, width, np.random.default_rng(part))
+        items, hits = (np.take_along_axis(a, places, 1) for a in (items, hits))
+        items, hits = np.where(logs > -np.inf, items, -1), hits & (logs > -np.inf)
+        new = (places < (np.flatnonzero(ranks == 0).tolist() + [len(ranks)])[1]) & (items >= 0)
+        counted = np.stack([new, (items >= 0) & repeats], 1)
+        gains = (hits[:, None] & counted) * np.exp(logs)[:, None]
+        # Recall counts each person once, and a likelihood each item. This lies between the two.
+        gains /= np.sqrt(np.maximum(gains.sum(2, keepdims=True), 1))
+        logs = np.where(counted & ~hits[:, None], logs[:, None], -1e4)
+        columns = network.standardised(terms.values(People(histories, terms.view), items))
+        arrays = (columns.clip(-1e3, 1e3).astype(np.float16), gains.astype("f"), logs.astype("f"))
+        results[part] = Examples(questions.users[pieces[part][rows]], *arrays)
+
+    run(one, work=1 << 40, most=len(pieces))
+    return [each for each in results if each]
+
+
+def _sample(
+    present: np.ndarray, hits: np.ndarray, ranks: np.ndarray, width: int, random: Any
+) -> tuple[np.ndarray, np.ndarray]:
+    """Priority sampling: `width` places a row, and the log of how many each stands for."""
+    odds = np.where(hits, 3 * width / hits.sum(1, keepdims=True), 10 / (ranks + 20)) * present
+    odds = np.pad(odds, ((0, 0), (0, max(width + 1 - odds.shape[1], 0))))
+    priorities = odds / (1 - random.random(odds.shape))
+    order = np.argsort(-priorities, 1, kind="stable")
+    bar, kept = np.take_along_axis(priorities, order[:, width, None], 1), order[:, :width]
+    odds = np.take_along_axis(odds, kept, 1)
+    logs = np.where(odds > 0, np.log(np.maximum(bar / np.maximum(odds, 1e-9), 1)), -np.inf)
+    return np.minimum(kept, present.shape[1] - 1), logs

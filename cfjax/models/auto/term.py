@@ -1,0 +1,174 @@
+"""The seam of `Auto`: a `Term` is settings, and fitting it to the `Past` gives `Columns`."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from cfjax._base.cached import cached
+from cfjax._base.settings import Settings
+from cfjax._base.tree import Tree, array, static
+from cfjax.data.events import stable_order, starts_of
+from cfjax.models.auto.people import People, View
+from cfjax.scoring.model import Context
+
+if TYPE_CHECKING:
+    from cfjax.data import Interactions
+
+_MOST_ENTRIES = 8_000_000
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Past:
+    """What a term is fitted to: the whole log, or what lies before a holdout.
+
+    Attributes:
+      data: the events. They have no order or times if the terms may not use them.
+      context: the seed, the devices and the items' attributes.
+      view: how histories will be read.
+      holdout: "time", "last", "order" or "random".
+      effort: "low", "medium" or "high".
+      whole: the whole log. Read only its size, so that every holdout gets the same columns.
+      carried: what a term leaves for its next fit in this run, by a key of its own.
+    """
+
+    data: Interactions
+    context: Context
+    view: View
+    holdout: str
+    effort: str
+    whole: Size
+    carried: dict[Any, Any]
+
+    @cached
+    def matrix(self) -> Any:
+        """The likes. Counts and hours have long tails, so a weight w counts as log₂(1 + w)."""
+        matrix = self.data.matrix
+        if not self.data.weighted:
+            return matrix
+        return type(matrix)(
+            (np.log2(1 + matrix.data), *[matrix.indices, matrix.indptr]), matrix.shape
+        )
+
+    @cached
+    def likes(self) -> Any:
+        """The `Events` that are likes."""
+        events = self.data.events
+        return events if events.weights is None else events.select(events.likes)
+
+    @cached
+    def lateness(self) -> np.ndarray:
+        """For each like, the share of the whole log's events that came after it."""
+        times = self.likes.times
+        marks = np.sort(times[:: len(times) // 8192 + 1])
+        later = (len(marks) - marks.searchsorted(times, "right")).astype(np.float32)
+        return later * np.float32(len(times) / len(marks) / self.whole.events)
+
+    @cached
+    def likes_by_item(self) -> tuple[np.ndarray, np.ndarray]:
+        """Where each item's run starts, and the likes' numbers in order of item."""
+        counts = np.bincount(self.likes.items, minlength=self.data.shape[1])
+        return starts_of(counts), stable_order(self.likes.items).astype(np.int32)
+
+    def neighbours(self, wanted: int) -> int:
+        """As many entries an item as a graph can afford."""
+        return min(wanted, max(_MOST_ENTRIES // self.data.shape[1], 32))
+
+    def singular_vectors(self, term: Term, matrix: Any, rank: int) -> np.ndarray:
+        """A matrix's right vectors, starting from those that the term last got."""
+        from cfjax.graph.spectral import truncated_svd
+
+        # A column sums many vectors, so no one of them need be exact.
+        found = truncated_svd(matrix, rank, tolerance=0.1, start=self.carried.get(term))
+        self.carried[term] = found.vectors
+        return found.vectors
+
+
+class Size(NamedTuple):
+    """Facts about the whole log.
+
+    Attributes:
+      timed: whether it has times that differ, and terms may read them.
+      repeats: the share of its likes that repeat a pair.
+      marked: whether its events have kinds, ratings or dislikes.
+      kinds: its kinds of event, the commonest first.
+      huge: whether terms should keep to what costs a fixed amount for each event.
+    """
+
+    events: int
+    pairs: int
+    timed: bool
+    repeats: float
+    marked: bool
+    kinds: tuple[int, ...]
+    huge: bool
+
+
+class Term(Settings):
+    """One kind of evidence. Subclass this, and return `Columns` from `fit`."""
+
+    @property
+    def name(self) -> str:
+        """What its weights are stored under: by default its class's name, in words."""
+        return re.sub("(?<=[a-z])(?=[A-Z])", " ", type(self).__name__).lower()
+
+    def fit(self, past: Past) -> Columns | None:
+        """Its columns, or None if this log has nothing for it."""
+        raise NotImplementedError
+
+
+class Columns(Tree):
+    """A fitted term: named numbers for (person, candidate) pairs. Only `values` has no default."""
+
+    names: tuple[str, ...] = static()
+
+    # What the columns describe: a "pair" (0 is no evidence), an "item" alone, or a "person" alone.
+    about: ClassVar[str] = "pair"
+
+    def values(self, people: People, items: np.ndarray) -> np.ndarray:
+        """[names, people, candidates], or what broadcasts to it. The item -1 is padding."""
+        raise NotImplementedError
+
+    def propose(self, people: People, count: int) -> np.ndarray | None:
+        """Each person's most promising unseen items [people, count], padded with -1."""
+        return None
+
+    def own_items(self, people: People, count: int) -> np.ndarray | None:
+        """As `propose`, of the items that each has had."""
+        return None
+
+    def by_history(self, person: People, item: int) -> tuple[np.ndarray, np.ndarray] | None:
+        """One person's history items, and what each adds to each column [names, those items].
+
+        Without it, an explanation has one row for the whole term.
+        """
+        return None
+
+    def starting_weights(self) -> Any:
+        """The columns' weights before any learning, which a small log falls back to."""
+        return np.full(len(self.names), 0.3 / len(self.names) * (self.about == "pair"))
+
+    def vectors(self, data: Interactions) -> tuple[np.ndarray, np.ndarray] | None:
+        """User and item vectors that stand for this term, if it has any."""
+        return None
+
+    def updated(self, before: Interactions, after: Interactions, added: Interactions) -> Self:
+        """After new events. The arrays already have room for new ids."""
+        return self
+
+
+class ItemColumns(Columns):
+    """Numbers that depend on the item alone, such as a price or a count."""
+
+    table: np.ndarray = array("columns", "items")
+
+    about = "item"
+
+    def values(self, people: People, items: np.ndarray) -> np.ndarray:
+        return self.table.take(items, 1)
+
+    def is_sound(self) -> bool:
+        return len(self.table) == len(self.names)

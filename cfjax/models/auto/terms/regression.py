@@ -1,0 +1,22 @@
+"""EASE: each item regressed on the others."""
+
+from cfjax._base.settings import setting
+from cfjax.graph.rows import Rows
+from cfjax.models.auto.columns import GraphColumns
+from cfjax.models.auto.term import Past, Term
+
+
+class Regression(Term):
+    """The history times EASE's weights, which discount items that say the same thing."""
+
+    count: int = setting(200, "Weights kept for each item.", at_least=1)
+
+    def fit(self, past: Past) -> GraphColumns | None:
+        from cfjax.graph.ridge import ease_weights
+
+        if past.whole.huge:
+            return None
+        penalty = min(500, 20 + 3 * len(past.data) / past.data.shape[1])
+        neighbours = 128 if past.effort == "high" else 64
+        weights = ease_weights(past.matrix, penalty, keep=self.count, neighbours=neighbours)
+        return GraphColumns.of(past, {"": Rows.of(weights)}, 5, propose_from="all")
