@@ -1,16 +1,18 @@
 """Runs the papers' ablations. Each variant is tested against the full model.
 
 python -m experiments.ablate --data=lastfm --studies=layers,bands
+
+With --model, every study starts from that model instead of its paper's.
 """
 
-import functools
 from typing import Any
 
 from absl import flags
 
 from cfjax import InputError
-from experiments import grid, presets
-from experiments.launch import launch
+from experiments import grid
+from experiments.choices import Choice, launch_models
+from experiments.launch import check_names
 
 
 def _single(layers: int) -> dict[str, Any]:
@@ -19,7 +21,8 @@ def _single(layers: int) -> dict[str, Any]:
 
 def _without_constraint(model: Any) -> dict[str, Any]:
     """Every pair weighs alike. 1 / √(d_u d_i) is about 0.05, which keeps the penalty in scale."""
-    return {"w1": 0.05 * model.w2, "w2": 0, "w3": 0.05 * model.w4, "w4": 0}
+    w2, w4 = (getattr(model, name, 0) for name in ("w2", "w4"))
+    return {"w1": 0.05 * w2, "w2": 0, "w3": 0.05 * w4, "w4": 0}
 
 
 # A study is a model and its variants; a variant's changes may be a function of the model.
@@ -55,29 +58,40 @@ STUDIES: dict[str, tuple[str, dict[str, Any]]] = {
 }
 
 _DATA = flags.DEFINE_string("data", "synthetic", "A benchmark or a folder.")
-_STUDIES = flags.DEFINE_list("studies", list(STUDIES), "The studies to run.")
-_PRESET = flags.DEFINE_string("preset", "fast", "The preset that the variants start from.")
-_STEPS = flags.DEFINE_integer("steps", None, "Train every variant for this many steps instead.")
+_STUDIES = flags.DEFINE_list("studies", list(STUDIES), "The studies; by default all that apply.")
+grid.define_flags()
 
 
-def _rows(study: str, data: str) -> list[grid.Row]:
-    name, variants = STUDIES[study]
-    full = presets.model(name, _PRESET.value, data)
-    full = full.replace(steps=_STEPS.value) if _STEPS.value else full
-    rows = [grid.Row(name, full)]
-    for label, changes in variants.items():
-        rows.append(
-            grid.Row(label, full.replace(**(changes(full) if callable(changes) else changes)))
-        )
-    return rows
+def _rows(study: str, choice: Choice, data: str) -> list[grid.Row]:
+    full = choice.model(data)
+    if getattr(full, "layers", 3) is None:  # the papers' depth, and not one that follows the data
+        full = full.replace(layers=3)
+    return [grid.Row(choice.label, full)] + [
+        grid.Row(label, full.replace(**(changes(full) if callable(changes) else changes)))
+        for label, changes in STUDIES[study][1].items()
+    ]
 
 
-def main() -> None:
-    for study in set(_STUDIES.value) - set(STUDIES):
-        raise InputError(f"There is no study {study!r}. Choose from {', '.join(STUDIES)}.")
-    for study in _STUDIES.value:
-        grid.report(_DATA.value, functools.partial(_rows, study), study)
+def _applies(study: str, choice: Choice) -> bool:
+    if not (flags.FLAGS["models"].present or choice.label == STUDIES[study][0]):
+        return False
+    try:
+        return bool(_rows(study, choice, ""))
+    except InputError:  # the model lacks a setting that the study varies
+        if _STUDIES.present:
+            raise
+        return False
+
+
+def main(choices: list[Choice]) -> None:
+    check_names(_STUDIES.value, STUDIES, "study")
+    plan = [(study, each) for study in _STUDIES.value for each in choices if _applies(study, each)]
+    if not plan:
+        raise InputError("No study applies to this model. experiments.sweep varies any setting.")
+    splits = grid.splits(_DATA.value)
+    for study, choice in plan:
+        grid.report(splits, _rows(study, choice, splits[0].parts.name), study)
 
 
 if __name__ == "__main__":
-    launch(main)
+    launch_models(main, ",".join(dict.fromkeys(model for model, _ in STUDIES.values())))

@@ -7,14 +7,18 @@ from pathlib import Path
 import numpy as np
 
 import cfjax
-from cfjax import InputError, Interactions
+from cfjax import Interactions
 from cfjax.data import Vocabulary
+from experiments.launch import check_names
 
 PROTOCOLS = {
     "published": "fit train.txt, mask only that, and score test.txt",
     "validation": "score valid.txt, or else a held-out tenth of train.txt: for choosing settings",
     "random": "JGCF's: all pairs split 80/10/10 by user, with early stopping; takes any log",
+    "time": "fit the earliest 80% of a log with times, and score the rest",
+    "last": "score each user's last item in a log with an order",
 }
+HELP = "; ".join(f"{name}: {what}" for name, what in PROTOCOLS.items())
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,20 +31,26 @@ class Parts:
     valid: Interactions | None = None
     masked: Interactions | None = None
 
+    def for_tuning(self) -> "Parts":
+        """Without the test part: `valid`, or else a tenth of `train` cut as the test part was."""
+        if self.valid:
+            return Parts(self.name, self.train, self.valid)
+        return Parts(self.name, *cfjax.split(self.train, 0.1, self.train.split_by or "user"))
+
 
 def load(data: str, protocol: str, seed: int = 0) -> Parts:
-    if protocol not in PROTOCOLS:
-        raise InputError(f"There is no protocol {protocol!r}. Choose from {', '.join(PROTOCOLS)}.")
+    check_names([protocol], PROTOCOLS, "protocol")
+    if protocol in ("time", "last"):
+        name, everything = all_pairs(data)
+        return Parts(name, *cfjax.split(everything, by=protocol))
     if protocol == "random":
         name, everything = all_pairs(data)
         rest, test = cfjax.split(everything, 0.1, seed=seed)
         train, held_out = cfjax.split(rest, 1 / 9, seed=seed)
         return Parts(name, train, test, held_out, held_out)
     benchmark = cfjax.load_benchmark(data)
-    train, test, valid = _trimmed(benchmark.train), benchmark.test, benchmark.valid
-    if protocol == "published":
-        return Parts(benchmark.name, train, test, valid)
-    return Parts(benchmark.name, *((train, valid) if valid else cfjax.split(train, 0.1)))
+    parts = Parts(benchmark.name, _trimmed(benchmark.train), benchmark.test, benchmark.valid)
+    return parts if protocol == "published" else parts.for_tuning()
 
 
 def _trimmed(train: Interactions) -> Interactions:

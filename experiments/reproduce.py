@@ -7,32 +7,25 @@ Finished runs are kept under --out and not repeated, and an unfinished one resum
 
 from absl import flags
 
-from experiments import grid, presets, published
-from experiments.launch import launch
+from experiments import grid, published
+from experiments.choices import Choice, launch_models
 
-_MODELS = flags.DEFINE_list(
-    "models",
-    "gfcf,chebycf,bspm,lightgcn,jgcf,ultragcn,auto,popular",
-    "Each is a model or model:preset.",
-)
 _DATA = flags.DEFINE_list("data", "gowalla,yelp2018", "Benchmarks or folders.")
-_PRESET = flags.DEFINE_string("preset", "fast", "The preset of a model that names none.")
+grid.define_flags()
 
 
-def _rows(data: str) -> list[grid.Row]:
-    rows = []
-    for label in _MODELS.value:
-        name, _, preset = label.partition(":")
-        model = presets.model(name, preset or _PRESET.value, data)
-        rows.append(grid.Row(label, model, published.figure(model, preset or _PRESET.value, data)))
-    return rows
+def _row(choice: Choice, data: str) -> grid.Row:
+    model = choice.model(data)
+    # The papers' figures are for their own split, and for scores that are blind to order.
+    comparable = flags.FLAGS.protocol == "published" and not model.to_dict().get("use_order")
+    figure = comparable and choice.is_built_in and published.figure(model, choice.preset, data)
+    return grid.Row(choice.label, model, figure or None)
 
 
-def main() -> None:
-    _rows("")  # a wrong name fails before any work
-    for data in _DATA.value:
-        grid.report(data, _rows)
+def main(choices: list[Choice]) -> None:
+    for splits in [grid.splits(data) for data in _DATA.value]:
+        grid.report(splits, [_row(choice, splits[0].parts.name) for choice in choices])
 
 
 if __name__ == "__main__":
-    launch(main)
+    launch_models(main, "gfcf,chebycf,bspm,lightgcn,jgcf,ultragcn,auto,popular")

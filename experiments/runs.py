@@ -1,11 +1,8 @@
 """One experiment: fit, evaluate, and record everything needed to repeat it."""
 
-import importlib.metadata
 import json
 import os
 import platform
-import resource
-import sys
 import time
 from pathlib import Path
 from typing import Any
@@ -16,8 +13,9 @@ from absl import flags
 
 import cfjax
 from cfjax._base.files import replacing
-from cfjax.models import TrainedModel
 from cfjax.scoring.model import Model
+from experiments.code_key import code_key, versions
+from experiments.launch import peak_rss_mb
 from experiments.protocols import Parts
 
 Record = dict[str, Any]
@@ -29,21 +27,14 @@ def environment() -> Record:
     cpus = Path("/proc/cpuinfo")
     lines = cpus.read_text().splitlines() if cpus.exists() else []
     named = (line.split(":", 1)[1].strip() for line in lines if line.startswith("model name"))
-    packages = ("jax", "jaxlib", "optax", "flax", "numba", "numpy", "scipy")
     return {
-        "versions": {"python": platform.python_version(), "cfjax": cfjax.__version__}
-        | {name: importlib.metadata.version(name) for name in packages},
+        "versions": {"python": platform.python_version()} | versions(),
         "hardware": {
             "cpu": next(named, platform.machine()),
             "cores": os.cpu_count(),
             "device": jax.devices()[0].device_kind,
         },
     }
-
-
-def peak_rss_mb() -> int:
-    unit = 1 if sys.platform == "darwin" else 1024
-    return round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 2**20)
 
 
 def _losses(history: list[Record]) -> Record:
@@ -54,6 +45,19 @@ def _losses(history: list[Record]) -> Record:
         "mean_loss": np.average(losses, weights=np.diff(steps, prepend=0)),
         "final_loss": losses[-1],
     }
+
+
+def _claim(out: Path, code: str, on: cfjax.Devices) -> bool:
+    """Whether there is a checkpoint to resume. One that other code wrote is refused."""
+    out.mkdir(parents=True, exist_ok=True)
+    mark, resumed = out / "code.txt", any(out.glob("checkpoint.npz*"))
+    if resumed and mark.exists() and mark.read_text() != code:
+        raise cfjax.InputError(
+            f"The code has changed since the checkpoint in {out} was written. Choose another --out "
+            f"or delete the checkpoint; to resume regardless, delete {mark}."
+        )
+    on.write_once(lambda: mark.write_text(code))
+    return resumed
 
 
 def run(
@@ -68,18 +72,16 @@ def run(
     devices: str | None = None,
 ) -> Record:
     """With `out`, it resumes from a checkpoint there, and leaves its results there."""
-    on = cfjax.Devices.of(devices)
-    options: Record = {"devices": on}
-    if isinstance(model, TrainedModel):
-        if early_stopping or parts.masked:
-            options["validation"] = parts.valid or 0.1
-        if out:
-            options |= {"checkpoint": out / "checkpoint.npz", "log": out / "curve.jsonl"}
+    on, code = cfjax.Devices.of(devices), code_key(type(model))
+    offered: Record = {}
+    if early_stopping or parts.masked:
+        offered["validation"] = parts.valid or 0.1
     if out:
-        out.mkdir(parents=True, exist_ok=True)
-    resumed = bool(out and any(out.glob("checkpoint.npz*")))
+        offered |= {"checkpoint": out / "checkpoint.npz", "log": out / "curve.jsonl"}
+    options = {name: value for name, value in offered.items() if name in model.options}
+    resumed = bool(out and _claim(out, code, on))
     began = time.perf_counter()
-    fitted = cfjax.fit(parts.train, model, seed=seed, **options)
+    fitted = cfjax.fit(parts.train, model, seed=seed, devices=on, **options)
     fit_ended = time.perf_counter()
     result = fitted.evaluate(parts.test, cutoffs, mask=parts.masked)
     record = {
@@ -96,13 +98,14 @@ def run(
         "tuning": fitted.tuning,
         "devices": on.count,
         "fingerprint": {"train": parts.train.fingerprint(), "test": parts.test.fingerprint()},
+        "code": code,
         **environment(),
     }
     if out and save_model:
         fitted.save(out / "model.npz")
 
     def keep(out: Path) -> None:
-        np.savez(out / "per_user.npz", allow_pickle=False, **result.per_user)
+        np.savez(out / "per_user.npz", user_id=result.user_ids.astype(str), **result.per_user)
         with replacing(out / "result.json") as draft:  # last, since it marks the run as done
             draft.write_text(json.dumps(record, indent=1))
         for checkpoint in out.glob("checkpoint.npz*"):

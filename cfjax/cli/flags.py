@@ -47,7 +47,7 @@ def define_settings(classes: Iterable[type[Settings]], values: flags.FlagValues)
     owners: dict[str, dict[str, list[str]]] = {}
     for cls in classes:
         for name, setting in describe(cls).items():
-            if setting.kind in _PARSERS:
+            if setting.is_plain:
                 first.setdefault(name, setting)
                 owners.setdefault(name, {}).setdefault(setting.description, []).append(cls.__name__)
     for name, setting in first.items():

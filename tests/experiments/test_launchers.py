@@ -1,67 +1,105 @@
 import json
+import re
+import types
+from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 import cfjax
 from cfjax.models import NAMES, model_class
-from experiments import presets, protocols, runs
+from experiments import grid, presets, protocols, runs
+from experiments.launch import peak_rss_mb
+
+MODEL_LAUNCHERS = ["train", "reproduce", "ablate", "sweep", "logs", "spectrum", "scale", "survey"]
 
 
-def write_split(folder, **parts):
-    for name, part in parts.items():
-        rows = np.split(part.matrix.indices, part.matrix.indptr[1:-1])
-        lines = (" ".join(map(str, [user, *items])) for user, items in enumerate(rows))
-        (folder / f"{name}.txt").write_text("\n".join(lines))
+def result_of(output):
+    return json.loads(output.out.splitlines()[-1])
 
 
-@pytest.fixture
-def folder(tmp_path, shop):
-    write_split(tmp_path, train=shop[0], test=shop[1])
-    return tmp_path
-
-
-def test_train_prints_its_result_and_takes_any_setting(python, folder):
-    flags = [
-        f"--data={folder}",
-        f"--out={folder}/out",
-        "--model=jgcf",
-        "--steps=60",
-        "--a=0.5",
-        "--notanh",
-    ]
-    result = json.loads(python("-m", "experiments.train", *flags).stdout.splitlines()[-1])
+def test_train_prints_its_result_and_takes_any_setting(launch):
+    flags = "--data=shop --out=out --model=jgcf --steps=60 --a=0.5 --notanh"
+    result = result_of(launch("train", flags))
     assert result["config"].items() >= {"steps": 60, "a": 0.5, "tanh": False}.items()
     assert min(result[key] for key in ("fit_seconds", "evaluate_seconds", "peak_rss_mb")) > 0
-    again = cfjax.load(folder / "out/model.npz").evaluate(cfjax.load_benchmark(folder).test)
+    again = cfjax.load("out/model.npz").evaluate(cfjax.load_benchmark("shop").test)
     assert result["recall@20"] == again["recall@20"] > 0.4
 
 
+def test_train_takes_a_model_of_your_own(launch):
+    flags = "--data=shop --model=lab.own:Noisy --noise=0 --model.seed=7 --seed=2"
+    result = result_of(launch("train", flags))
+    assert (result["seed"], result["config"]["seed"]) == (2, 7)
+    popular = result_of(launch("train", "--data=shop --model=popular"))
+    assert result["recall@20"] == popular["recall@20"]
+    assert "How far the counts are blurred" in launch("train", "--model lab.own:Noisy --help").out
+
+
 @pytest.mark.parametrize(
-    ("flag", "cause"),
-    [("--data=nowhere", "nowhere"), ("--rank=3", "not a setting"), ("--preset=x", "fast, paper")],
+    ("flags", "cause"),
+    [
+        ("--data=nowhere", "nowhere"),
+        ("--rank=3", "--rank is not a setting of LightGCN"),
+        ("--preset=x", "fast, paper"),
+        ("--model=gfcf --early_stopping", "steps to stop"),
+        ("--model=gfcf,popular", "one model"),
+    ],
 )
-def test_train_refuses_bad_flags(python, flag, cause):
-    message = python("-m", "experiments.train", flag, status=2).stderr
-    assert cause in message
-    assert "Traceback" not in message
+def test_train_refuses_bad_flags(launch, flags, cause):
+    assert cause in launch("train", flags, status=2).err
+
+
+@pytest.mark.parametrize("name", MODEL_LAUNCHERS)
+def test_a_bad_model_is_refused_before_any_run(launch, name):
+    for flags, cause in {
+        "--model=lab.nowhere:Noisy": "No module named 'lab.nowhere'",
+        "--model=lab.own:Noisy --noise=-1": "noise must be at least 0",
+        "--model=lab.own:Noisy --nouse_order": "--nouse_order is not a setting of Noisy",
+    }.items():
+        output = launch(name, flags, status=2)
+        assert cause in output.err
+        assert not output.out
+        assert not Path("runs").exists()
+
+
+def test_the_launchers_start_without_the_modules_that_windows_lacks(python):
+    code = f"""
+import psutil, runpy, sys
+from absl.testing import flagsaver
+sys.modules.update(dict.fromkeys(["resource", "fcntl", "grp", "termios"]))
+import experiments.runs
+sys.argv = ["launcher", "--help", "--model=popular"]
+for name in {MODEL_LAUNCHERS}:
+    with flagsaver.flagsaver():
+        runpy.run_module("experiments." + name, run_name="__main__", alter_sys=True)
+"""
+    assert python("-c", code).stdout.count("--models:") == len(MODEL_LAUNCHERS)
+
+
+def test_peak_memory_on_windows_is_the_peak_working_set(monkeypatch):
+    memory = types.SimpleNamespace(peak_wset=300 * 2**20)
+    monkeypatch.setattr(psutil.Process, "memory_info", lambda _: memory)
+    monkeypatch.setattr("experiments.launch.sys", types.SimpleNamespace(platform="win32"))
+    assert peak_rss_mb() == 300
 
 
 @pytest.mark.cpu_only
 def test_the_test_file_does_not_change_the_model(folder):
     tables = []
     for test_file in ("0 1\n", "0 2\n400 700\n"):
-        (folder / "test.txt").write_text(test_file)
-        parts = protocols.load(str(folder), "published")
+        (folder / "shop/test.txt").write_text(test_file)
+        parts = protocols.load("shop", "published")
         runs.run(parts, cfjax.LightGCN(steps=5, dim=4), 0, out=folder / "out", save_model=True)
         tables.append(cfjax.load(folder / "out/model.npz").params["table"])
     np.testing.assert_array_equal(*tables)
 
 
 def test_protocols_keep_their_parts_apart(folder, shop):
-    tuning = protocols.load(str(folder), "validation")
+    tuning = protocols.load("shop", "validation")
     assert (tuning.train.matrix + tuning.test.matrix != shop[0].matrix).nnz == 0
-    parts = protocols.load(str(folder), "random")
+    parts = protocols.load("shop", "random")
     total = parts.train.matrix + parts.valid.matrix + parts.test.matrix
     assert (total != shop[0].matrix + shop[1].matrix).nnz == 0
     assert [len(part) / 4000 for part in (parts.valid, parts.test)] == pytest.approx(
@@ -84,33 +122,68 @@ def test_the_lightgcn_paper_preset_is_the_published_recipe():
     assert presets.model("lightgcn", "paper", "gowalla").to_dict().items() >= recipe.items()
 
 
-def test_reproduce_tests_models_against_each_other_and_resumes(python, folder):
-    command = ["-m", "experiments.reproduce", f"--data={folder}", f"--out={folder}/runs"]
-    first = python(*command, "--models=popular")
-    second = python(*command, "--models=popular,gfcf", "--seeds=0,1", "--noisolate")
-    assert (first.stderr.count("Running"), second.stderr.count("Running")) == (1, 3)
-    assert "p " in second.stdout.splitlines()[-1]
-    record = json.loads(next(folder.glob("runs/*/gfcf-*/result.json")).read_text())
-    assert {"config", "fingerprint", "versions", "hardware"} <= record.keys()
-    assert f"{record['recall@20']:.2f}"[1:-1] in second.stdout.splitlines()[-1]
+def test_reproduce_tests_models_against_each_other_and_resumes(launch, folder):
+    first = launch("reproduce", "--data=shop --models=lab.own:Noisy")  # in a process of its own
+    flags = "--data=shop --models=lab.own:Noisy,popular:paper --seeds=0,1 --noisolate"
+    second = launch("reproduce", flags)
+    assert (first.err.count("Running"), second.err.count("Running")) == (1, 3)
+    record = json.loads(next(folder.glob("runs/*/popular-*/result.json")).read_text())
+    assert {"config", "fingerprint", "code", "versions", "hardware"} <= record.keys()
+    line = second.out.splitlines()[-1]
+    assert f"{record['recall@20']:.4f} ± .0000"[1:] in line
+    assert re.search(r"\| \+[\d.]+%, p ", line)
 
 
-def test_ablate_runs_each_variant(python, folder):
-    flags = [
-        f"--data={folder}",
-        f"--out={folder}/runs",
-        "--studies=bands",
-        "--steps=5",
-        "--noisolate",
-    ]
-    assert "band-pass alone" in python("-m", "experiments.ablate", *flags).stdout
+def test_a_change_to_the_code_is_a_new_run(launch, folder, monkeypatch):
+    def run():
+        output = launch("reproduce", "--data=shop --models=lab.own:Noisy --noise=0 --noisolate")
+        return output.err.count("Running"), float(output.out.splitlines()[-1].split()[3])
+
+    library = folder / "library/__init__.py"
+    library.parent.mkdir()
+    library.write_text("# one")
+    monkeypatch.setattr(cfjax, "__file__", str(library))
+    (ran, recall), again = run(), run()
+    assert (ran, again) == (1, (0, recall))
+    library.write_text("# two")
+    assert run() == (1, recall)
+    (folder / "lab/sign.py").write_text("SIGN = -1")  # a module that the model's own imports
+    ran, negated = run()
+    assert (ran, negated < recall / 3) == (1, True)
+
+
+def test_train_refuses_a_checkpoint_of_other_code(launch, folder):
+    flags = "--data=shop --model=lab.own:Noisy --out=out"
+    launch("train", flags)
+    (folder / "out/checkpoint.npz").touch()
+    (folder / "lab/sign.py").write_text("SIGN = -1")
+    assert "code has changed" in launch("train", flags, status=2).err
+    assert (folder / "out/checkpoint.npz").exists()
+
+
+def test_ablate_runs_each_variant_that_the_model_has(launch, folder):
+    with (folder / "lab/own.py").open("a") as module:
+        module.write("\n    bands: str = 'both'\n")
+    flags = "--data=shop --model=lab.own:Noisy --noisolate"
+    assert "band-pass alone" in launch("ablate", flags).out
     records = (json.loads(path.read_text()) for path in folder.glob("runs/*/*/result.json"))
-    assert {record["config"]["bands"] for record in records} == {"both", "stop", "pass"}
+    assert sorted(record["config"]["bands"] for record in records) == ["both", "pass", "stop"]
+    assert "no setting layers" in launch("ablate", f"{flags} --studies=layers", status=2).err
+
+
+def test_every_ablation_fits_its_own_model(launch, monkeypatch):
+    tables = {}
+    monkeypatch.setattr(grid, "report", lambda _, rows, study: tables.update({study: rows}))
+    launch("ablate", "--data=shop --steps=5")
+    assert len(tables) == 7
+    for rows in tables.values():
+        assert len({row.model for row in rows}) == len(rows) > 2
+        assert {row.model.steps for row in rows} == {5}
 
 
 def test_benchmark_prints_a_line_a_job_beside_a_baseline(python, folder):
     (folder / "baseline.py").write_text("print('{\"seconds\": 50.0}')")
-    flags = [f"--data={folder}", f"--baseline={folder}/baseline.py", "--shuffle"]
+    flags = [f"--data={folder}/shop", f"--baseline={folder}/baseline.py", "--shuffle"]
     records = list(
         map(json.loads, python("-m", "experiments.benchmark", *flags).stdout.splitlines())
     )
@@ -124,9 +197,9 @@ def test_benchmark_prints_a_line_a_job_beside_a_baseline(python, folder):
     assert all(record["ratio"] == round(50 / record["seconds"], 2) for record in records)
 
 
-def test_logs_sets_models_side_by_side(python, folder, shop):
-    row = python("-m", "experiments.logs", f"--data={folder}", "--models=popular").stdout
-    train, test = cfjax.split(protocols.all_pairs(str(folder))[1])
+def test_logs_sets_models_side_by_side(launch):
+    row = launch("logs", "--data=shop --models=popular").out
+    train, test = cfjax.split(protocols.all_pairs("shop")[1])
     assert f"{cfjax.fit(train, 'popular').evaluate(test)['recall@20']:.4f} /"[1:] in row
 
 
