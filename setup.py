@@ -6,7 +6,15 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 HERE = Path(__file__).parent
-TEST = ["hypothesis", "polars", "pytest", "pytest-xdist", "pytrec-eval-terrier", "tensorboardX"]
+EXTRAS = {"experiments": ["optuna>=4.0"], "tensorboard": ["tensorboardX>=2.6.2"]}
+TEST = [
+    *(requirement for extra in EXTRAS.values() for requirement in extra),
+    "hypothesis>=6.130",
+    "polars>=1.30",
+    "pytest>=8.3",
+    "pytest-xdist>=3.6",
+    "pytrec-eval-terrier>=0.5.7",
+]
 
 setup(
     name="cfjax",
@@ -18,32 +26,34 @@ setup(
     python_requires=">=3.11",
     packages=find_packages(include=["cfjax", "cfjax.*"]),
     package_data={"": ["py.typed", "*.pyi"]},
+    # CI tries these lower bounds. None of NumPy's, SciPy's, pandas's or JAX's may pass Colab's.
     install_requires=[
-        "absl-py>=2.1",
+        "absl-py>=2.0",
         "charset-normalizer>=3.4",
         "chex>=0.1.90",
-        "duckdb>=1.4",
-        "flax>=0.12",
+        "duckdb>=1.4.4",
+        "flax>=0.12.8",
         "jax>=0.10",
         "jaxlib>=0.10",
         "jraph>=0.0.6.dev0",
         "lazy-loader>=0.4",
+        "llvmlite>=0.44",
         "matplotlib>=3.9",
-        "numba>=0.63",
-        "numpy>=2.2",
+        "numba>=0.61.2",
+        "numpy>=2.1.3",
         "optax>=0.2.6",
-        "pandas>=2.2",
+        "pandas>=2.2.3",
         "pooch>=1.8",
-        "psutil>=5.9",
+        "psutil>=5.9.5",
         "pyarrow>=17",
         "scipy>=1.14",
         "threadpoolctl>=3.5",
         "tqdm>=4.66",
     ],
     extras_require={
-        "tensorboard": ["tensorboardX"],
+        **EXTRAS,
         "test": TEST,
-        "dev": [*TEST, "import-linter", "mypy", "ruff"],
+        "dev": [*TEST, "import-linter", "mypy", "nbclient", "ruff"],
     },
     entry_points={"console_scripts": ["cfjax = cfjax.cli:main"]},
 )
