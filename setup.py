@@ -25,7 +25,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.11",
     packages=find_packages(include=["cfjax", "cfjax.*"]),
-    package_data={"": ["py.typed", "*.pyi"]},
+    package_data={"": ["py.typed", "*.pyi", "*.html", "*.css"]},
     # CI tries these lower bounds. None of NumPy's, SciPy's, pandas's or JAX's may pass Colab's.
     install_requires=[
         "absl-py>=2.0",
@@ -35,6 +35,7 @@ setup(
         "flax>=0.12.8",
         "jax>=0.10",
         "jaxlib>=0.10",
+        "jinja2>=3.1",
         "jraph>=0.0.6.dev0",
         "lazy-loader>=0.4",
         "llvmlite>=0.44",

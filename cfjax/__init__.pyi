@@ -18,8 +18,8 @@ from .data import load_benchmark as load_benchmark
 from .data import read as read
 from .data import split as split
 from .data import synthetic_shop as synthetic_shop
+from .evaluation.backtest.results import Backtest as Backtest
 from .evaluation.given_lists import evaluate as evaluate
-from .evaluation.search import tune as tune
 from .evaluation.significance import compare as compare
 from .evaluation.significance import compare_many as compare_many
 from .graph import Graph as Graph
@@ -51,6 +51,8 @@ from .models import XSimGCL as XSimGCL
 from .serving import Recommender as Recommender
 from .serving import fit as fit
 from .serving import load as load
+from .serving.backtesting import backtest as backtest
+from .serving.tuning import tune as tune
 
 __version__: str
 from . import scoring as scoring

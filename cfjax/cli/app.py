@@ -9,8 +9,10 @@ from absl import flags
 
 import cfjax
 from cfjax._base.errors import InputError
-from cfjax.cli.commands import COMMANDS, Command
+from cfjax.cli.arguments import check_given, check_outputs, flag_files
+from cfjax.cli.commands import COMMANDS
 from cfjax.cli.console import reporting
+from cfjax.cli.options import Command
 
 _OVERVIEW = """\
 cfjax turns a log of who touched what into top-K recommendations.
@@ -19,7 +21,8 @@ Usage: cfjax COMMAND [ARGUMENTS] [FLAGS]
 
 {commands}
 
-From an export of orders to a list for every customer:
+From an export of orders to a measure of accuracy, and a list for every customer:
+  cfjax backtest orders.csv --out=report.html
   cfjax fit orders.csv --out=shop.npz
   cfjax recommend shop.npz --out=lists.csv
 
@@ -64,9 +67,11 @@ def _run(words: Sequence[str]) -> None:
         return print(_help(name, command, values))
     arguments = values(["cfjax", *rest])[1:]
     try:
-        inspect.signature(command.run).bind(values, *arguments)
+        _, *files = inspect.signature(command.run).bind(values, *arguments).arguments.items()
     except TypeError:
         raise InputError(f"Usage: cfjax {name} {command.usage}") from None
+    check_given(values, arguments)
+    check_outputs(values, files + flag_files(rest), command.renewed)
     return command.run(values, *arguments)
 
 

@@ -1,33 +1,31 @@
 """The tour that `cfjax demo` prints."""
 
-import time
-
 import cfjax
-from cfjax.data import synthetic_names
+from cfjax.evaluation.backtest.report import name_of, reason_in_words
 
 
-def show_demo() -> None:
-    shop = cfjax.synthetic_shop()
-    names = synthetic_names(len(shop.items))
-    train, test = cfjax.split(shop)
+def show_demo(report: str | None) -> None:
+    shop, items = cfjax.data.synthetic_log(), cfjax.data.synthetic_attributes()
     print(
-        f"A synthetic shop: {len(shop.users):,} customers, {len(shop.items):,} products and "
-        f"{len(shop):,} purchases, a fifth of them held out.\n"
+        f"A synthetic shop with trends, sequences and repeats: {len(shop.users):,} customers, "
+        f"{len(shop.items):,} products and {shop.events.size:,} purchases.\n"
+        "Each model learns from the purchases before a date, and lists 10 products a customer.\n"
+        "A backtest then checks the lists against the next 14 days, at two dates.\n",
+        flush=True,
     )
-    print(f"{'Model':<12}{'Recall@20':>10}{'NDCG@20':>10}{'Seconds':>10}")
-    for model in (cfjax.Popular(), None):
-        began = time.perf_counter()
-        fitted = cfjax.fit(train, model, progress=False)
-        result, seconds = fitted.evaluate(test, progress=False), time.perf_counter() - began
-        scores = f"{result['recall@20']:>10.4f}{result['ndcg@20']:>10.4f}"
-        print(f"{fitted.model_name:<12}{scores}{seconds:>10.1f}")
-
-    held_out = test.to_frame()
-    for user in shop.users.ids[:3]:
-        later = set(held_out.item_id[held_out.user_id == user])
-        print(f"\nFor customer {user}:")
-        for row in fitted.recommend([user], k=4, names=names).itertuples():
-            reason = fitted.explain(user, row.item_id, names=names).item_name[0]
-            hit = "  (held-out purchase)" if row.item_id in later else ""
-            print(f"  {row.rank}. {row.item_name:<34} because of {reason}{hit}")
-    print("\nNext, your own log: cfjax fit orders.csv --out=shop.npz && cfjax recommend shop.npz")
+    result = cfjax.backtest(shop, folds=2, repeats=True, items=items, samples=2, progress=False)
+    print(result)
+    for sample in result.samples:
+        latest = ", ".join(name_of(item, result.names) for item in sample.history[:2])
+        print(f"\nFor customer {sample.user}, who last bought {latest}:")
+        for rank, (item, reason) in enumerate([*sample.reasons["Auto"].items()][:5], 1):
+            why = reason_in_words(reason, item, sample, result.names)
+            hit = " -> bought" * (item in sample.taken)
+            print(f"  {rank}. {name_of(item, result.names):<34} {why}{hit}")
+    if report:
+        result.report(report)
+        print(f"\nWrote {report}.")
+    print(
+        "\nNext, your own log:\n  cfjax backtest orders.csv --out=report.html\n"
+        "  cfjax fit orders.csv --out=shop.npz && cfjax recommend shop.npz"
+    )

@@ -1,51 +1,71 @@
-"""The flags that commands share, each group with the function that reads it."""
+"""What a command is, and the flags that commands share, each group with the function to read it."""
 
-import csv
 import sys
-from collections.abc import Iterable, Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Iterable
+from itertools import chain
+from typing import Any, NamedTuple
 
 from absl import flags
 
 import cfjax
 from cfjax._base.errors import InputError
-from cfjax._base.files import check_writable
+from cfjax.cli.arguments import Input, Many, Text, Values, Words, check_given, define, listed
 from cfjax.cli.console import share_output
 
-Values = flags.FlagValues
-Words = Sequence[str]
+Group = Callable[[Values, Words], None]
 
 _READING = {
     "user_col": "The user column: a name, or a position from 0. Found by its name if not given.",
     "item_col": "The item column, likewise.",
-    "time_col": "The time column, which only splits by time need.",
+    "time_col": "The time column, likewise.",
     "time_format": "How times are written, such as %d/%m/%Y, where the file cannot tell.",
     "value_col": "A rating or quantity column, for --min_value and --weighted.",
-    "format": "table or adjacency (a user, then their items, on each line).",
+    "kind_col": "A column with each event's kind, such as view, cart or purchase.",
+    "like_col": "A column that says whether each event is a like: 1 or 0.",
+    "format": "The layout, where the file cannot tell: table, adjacency, baskets, counted, blocks "
+    "or wide.",
 }
-_ID_LIST = "separated by commas, or @FILE with one a line"
 _MOST_ROWS_AS_TABLE = 200
 
 
-def strings(values: Values, **helps: str) -> None:
-    for name, help in helps.items():
-        flags.DEFINE_string(name, None, help, values)
+class Command(NamedTuple):
+    """`run` takes the flags and the file names. --out may replace only the input `renewed`."""
+
+    run: Callable[..., None]
+    usage: str
+    flags: tuple[Group, ...]
+    renewed: str | None
+
+
+def command(usage: str, *groups: Group, renewed: str | None = None) -> Callable[[Any], Command]:
+    return lambda run: Command(run, usage, groups, renewed)
+
+
+def required(values: Values, *names: str) -> None:
+    for name in names:
+        if not values[name].present:
+            raise InputError(f"--{name} is missing. {values[name].help}")
 
 
 def reading(values: Values, _: Words) -> None:
-    strings(values, **_READING)
+    define(values, Text, **_READING)
     flags.DEFINE_float(
-        "min_value", None, "Drop rows whose value is below this.", flag_values=values
+        "min_value",
+        None,
+        "A row whose value is below this is seen, but no like.",
+        flag_values=values,
     )
-    flags.DEFINE_boolean(
-        "weighted", False, "Weigh each pair by the sum of its values.", flag_values=values
-    )
+    flags.DEFINE_boolean("weighted", False, "Weigh each pair by the sum of its values.", values)
+
+
+def reading_options(values: Values) -> dict[str, Any]:
+    """Those that were given."""
+    names = (*_READING, "min_value", "weighted")
+    return {name: values[name].value for name in names if values[name].present}
 
 
 def read(values: Values, path: str) -> Any:
-    names = (*_READING, "min_value", "weighted")
-    return cfjax.read(path, **{name: getattr(values, name) for name in names})
+    return cfjax.read(path, **reading_options(values))
 
 
 def seed(values: Values, _: Words) -> None:
@@ -53,84 +73,79 @@ def seed(values: Values, _: Words) -> None:
 
 
 def sharing(values: Values, _: Words) -> None:
-    strings(values, devices="How many devices to run on, or all. See docs/scale.md for many hosts.")
+    define(values, Text, devices="How many devices to run on, or all. See docs/scale.md.")
 
 
 def devices(values: Values) -> Any:
-    """The devices to run on. Among several processes, only the first prints its results."""
+    """None needs no JAX. Among several processes, only the first prints its results."""
+    if getattr(values, "devices", None) is None:
+        return None
     chosen = cfjax.Devices.of(values.devices)
     if chosen.spans_processes:
         share_output(chosen.writes)
     return chosen
 
 
+def write_once(devices: Any, write: Callable[[], None]) -> None:
+    return write() if devices is None else devices.write_once(write)
+
+
+def loading(values: Values, _: Words) -> None:
+    define(values, Many, **{"import": "Modules that define your own scorers, for a file with any."})
+
+
+def import_own(values: Values) -> None:
+    for name in listed(values, "import") or ():
+        from cfjax.models.registry import imported
+
+        imported(name)
+
+
 def load(values: Values, path: str) -> Any:
+    import_own(values)
     return cfjax.load(path, devices(values))
 
 
-def id_flag(values: Values, name: str, about: str) -> None:
-    strings(values, **{name: f"{about}: ids {_ID_LIST}."})
+def attributes(values: Values, _: Words) -> None:
+    define(values, Input, items="A table of the items' attributes, with a column of item ids.")
 
 
-def id_list(values: Values, name: str) -> list[str] | None:
-    """An id that holds a comma, or starts with @, goes in double quotes, as in CSV."""
-    text = values[name].value
-    if text is None:
-        return None
-    if not text.startswith("@"):
-        return [each for each in next(csv.reader([text], skipinitialspace=True), []) if each]
-    from charset_normalizer import from_path
-
-    lines = str(from_path(Path(text[1:]).expanduser()).best() or "").lstrip("\ufeff").splitlines()
-    return [line.strip() for line in lines if line.strip()]
-
-
-def listing(values: Values, _: Words) -> None:
-    flags.DEFINE_integer("k", 10, "The length of each list.", flag_values=values)
-    strings(values, out="A .csv or .parquet file, instead of standard output.")
-    id_flag(values, "allow", "List only these items")
-    id_flag(values, "deny", "Never list these items")
-    flags.DEFINE_string("unknown", "error", "For an unknown id: error, popular or skip.", values)
-    naming(values, _)
-    sharing(values, _)
+def early(words: Words, kind: type[Text | Many], name: str) -> Values:
+    """One flag, parsed before the rest, since it decides which others there are."""
+    values = flags.FlagValues()
+    values.set_gnu_getopt()
+    define(values, kind, **{name: ""})
+    values(["cfjax", *words], known_only=True)
+    check_given(values, ())
+    return values
 
 
 def naming(values: Values, _: Words) -> None:
-    strings(
+    define(values, Input, names="A table of item names.")
+    define(
         values,
-        names="A table of item names, which adds the column item_name.",
+        Text,
         id_col="Its id column, if not found by name.",
         name_col="Its name column, if not found by name.",
     )
 
 
 def names(values: Values) -> Any:
-    return values.names and cfjax.data.read_names(values.names, values.id_col, values.name_col)
+    if values.names:
+        return cfjax.data.read_names(values.names, values.id_col, values.name_col)
+    only_with(values, "--names", "id_col", "name_col")
+    return None
 
 
-def list_options(values: Values, *inputs: str | None) -> dict[str, Any]:
-    out = output(values, "out", *inputs, values.names) if values.out else show
-    lists = {name: id_list(values, name) for name in ("allow", "deny")}
-    return lists | {"k": values.k, "unknown": values.unknown, "names": names(values), "out": out}
-
-
-def output(values: Values, name: str, *inputs: str | None) -> Path:
-    """The file that a flag names: given, writable, and none of the command's inputs."""
-    if not values[name].value:
-        raise InputError(f"Name the file to write with --{name}=FILE.")
-    path = check_writable(getattr(values, name))
-    for source in (Path(each).expanduser() for each in inputs if each):
-        if path.resolve() == source.resolve() or (
-            path.exists() and source.exists() and path.samefile(source)
-        ):
-            raise InputError(f"--{name}={path} would overwrite a file that this command uses.")
-    return path
+def only_with(values: Values, absent: str, *dependents: str) -> None:
+    """Refuses flags that would do nothing without another."""
+    for name in dependents:
+        if values[name].present:
+            raise InputError(f"--{name} applies only with {absent}.")
 
 
 def show(frames: Iterable[Any]) -> None:
     """CSV on standard output; a short result on a terminal is a table instead."""
-    from itertools import chain
-
     from cfjax.data.writing import write_csv
 
     frames = iter(frames)
@@ -139,3 +154,10 @@ def show(frames: Iterable[Any]) -> None:
         print(first.to_string(index=False))
     else:
         write_csv(chain([first], frames), sys.stdout)
+
+
+def deliver(frame: Any, out: str | None) -> None:
+    """To the file, or else to standard output."""
+    from cfjax.data.writing import write_table
+
+    return write_table([frame], out) if out else show([frame])

@@ -1,16 +1,15 @@
 """Searches any model's settings on held-out training data, one setting at a time."""
 
+import dataclasses
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from cfjax._backend.mesh import Devices, DeviceSpec
 from cfjax._base.errors import DivergenceError, InputError
 from cfjax._base.limits import check_memory
 from cfjax._base.progress import progress_bar
-from cfjax.data import read
+from cfjax.data import Interactions
 from cfjax.evaluation.holdout import METRICS, Holdout
-from cfjax.models import Auto, as_model
 from cfjax.scoring.model import Context, Model
 
 _MOST_USERS = 10_000
@@ -23,29 +22,18 @@ class Tuned(NamedTuple):
     report: dict[str, Any]
 
 
-def tune(
-    data: Any,
-    model: Model | str,
-    space: Mapping[str, Sequence[Any]] | None = None,
-    *,
+def search(
+    data: Interactions,
+    model: Model,
+    space: Mapping[str, Sequence[Any]] | None,
+    context: Context,
     trials: int = 30,
-    holdout: str = Auto.holdout,
-    seed: int = 0,
-    devices: DeviceSpec = None,
-    progress: bool = True,
+    holdout: str = "auto",
 ) -> Tuned:
-    """Finds the settings with the best sum of Recall@20 and NDCG@20 on `Auto`'s holdout.
-
-    From the model as given, it tries each value of one setting, keeps the best, and moves to the
-    next, until a whole round changes nothing or it has made `trials` fits.
-
-    Args:
-      space: the values to try for each setting; by default, the model's own `search_space`.
-    """
-    devices, data, model = Devices.of(devices), read(data), as_model(model)
+    """See `cfjax.tune`. A model needs only its `fit`."""
     if not isinstance(trials, int) or trials < 1:
         raise InputError(f"trials must be a whole number from 1, not {trials!r}.")
-    split = Holdout.of(data, holdout, _MOST_USERS, seed)
+    split = Holdout.of(data, holdout, _MOST_USERS, context.seed)
     if not len(split.users):
         raise InputError("There are too few pairs to hold out for tuning.")
     matrix = split.train.matrix
@@ -56,12 +44,12 @@ def tune(
         resolved = candidate.resolved(matrix)
         if resolved not in results and len(results) < trials:
             check_memory(resolved.memory(matrix), f"A trial of {candidate}", "Narrow the space.")
-            scores = _trial(resolved, split, seed, devices)
+            scores = _trial(resolved, split, context)
             results[resolved] = {name: resolved.to_dict()[name] for name in space} | scores
             bar.update()
         return sum(results.get(resolved, {}).get(name, -math.inf) for name in METRICS)
 
-    with progress_bar("Tuning", None, "fits", shown=progress and devices.writes) as bar:
+    with progress_bar("Tuning", None, "fits", shown=context.progress) as bar:
         best, before = model, None
         while best != before:
             before = best
@@ -79,6 +67,10 @@ def tune(
 
 
 def _checked(model: Model, space: Any) -> dict[str, list[Any]]:
+    if not isinstance(space, Mapping):
+        raise InputError(
+            f'The space maps settings to values, as in {{"dim": [32]}}, not {space!r}.'
+        )
     if not space:
         raise InputError(f"{type(model).__name__} has no settings to search.")
     for name, values in space.items():
@@ -89,10 +81,10 @@ def _checked(model: Model, space: Any) -> dict[str, list[Any]]:
     return {name: list(values) for name, values in space.items()}
 
 
-def _trial(model: Model, split: Holdout, seed: int, devices: Devices) -> dict[str, float]:
+def _trial(model: Model, split: Holdout, context: Context) -> dict[str, float]:
     """No scores for a run that diverges."""
     try:
-        scorer = model.fit(split.train, Context(seed, devices))
+        scorer = model.fit(split.train, dataclasses.replace(context.for_part(), progress=False))
     except DivergenceError:
         return {}
-    return split.score(scorer, split.users, devices=devices)
+    return split.score(scorer, split.users, devices=context.devices)

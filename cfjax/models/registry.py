@@ -46,7 +46,7 @@ def built_in(name: str) -> type[Model] | None:
 def model_class(name: str) -> type[Model]:
     """A built-in model by its name, or your own as `package.module:Class`, which is imported."""
     if ":" in name:
-        return _imported(name)
+        return _own_model(name)
     if (kind := built_in(name)) is None:
         raise InputError(
             f"There is no model {name!r}. Choose from {', '.join(NAMES)}, or name your own as "
@@ -55,14 +55,18 @@ def model_class(name: str) -> type[Model]:
     return kind
 
 
-def _imported(name: str) -> type[Model]:
+def imported(name: str) -> Any:
+    """A module of your own, or `package.module:name` in one."""
     if "" not in sys.path:  # an installed command does not look in the working folder
         sys.path.append("")
     try:
-        kind = pkgutil.resolve_name(name)
+        return pkgutil.resolve_name(name)
     except Exception as error:  # the module is the user's, and may raise anything
         raise InputError(f"Cannot import {name}: {type(error).__name__}: {error}") from error
-    if not (isinstance(kind, type) and issubclass(kind, Model)):
+
+
+def _own_model(name: str) -> type[Model]:
+    if not (isinstance(kind := imported(name), type) and issubclass(kind, Model)):
         raise InputError(f"{name} is not a subclass of cfjax.Model.")
     return kind
 

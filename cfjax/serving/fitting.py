@@ -72,13 +72,13 @@ def fit(
     if devices:
         about = "model, data or seed"
         devices.check_same(about, lambda: (model.to_dict(), data.fingerprint(), seed))
-    options: dict[str, Any] = {"seed": seed, "devices": devices, "progress": progress}
     notes: dict[str, Any] = {}
+    context = Context(seed, devices, progress, attributes, given, notes)
     if tune:
-        from cfjax.evaluation import search
+        from cfjax.evaluation.search import search
 
-        model, notes["tuning"] = search.tune(data, model, None if tune is True else tune, **options)
-    scorer = model.fit(data, Context(**options, attributes=attributes, options=given, notes=notes))
+        model, notes["tuning"] = search(data, model, None if tune is True else tune, context)
+    scorer = model.fit(data, context)
     if progress and "tuning" in notes:
         from cfjax.evaluation import holdout
 

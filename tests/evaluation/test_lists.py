@@ -1,4 +1,3 @@
-import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
@@ -19,15 +18,16 @@ def pairs(**items_by_user):
 
 
 def tables(users, items):
-    return Embeddings(*(jnp.asarray(oracles.normal(n, 4, seed=n)) for n in (users, items)))
+    return Embeddings(*(oracles.normal(n, 4, seed=n) for n in (users, items)))
 
 
 def test_metrics_match_trec_eval():
     train, test = (
         oracles.random_matrix(40, 50, density, seed) for seed, density in enumerate((0.2, 0.1))
     )
-    result = evaluate(tables(40, 50), train, test, [1, 5, 20])
-    lists = ranking.top_k(tables(40, 50), train, k=20).items
+    scorer, test = tables(40, 50), sp.csr_array(test > train)
+    result = evaluate(scorer, cfjax.read(train), cfjax.read(test), [1, 5, 20])
+    lists = ranking.top_k(scorer, cfjax.read(train), k=20).items
     truth = {str(u): {str(i): 1 for i in test[[u]].indices} for u in result.user_ids}
     names = {
         "recall": "recall",
@@ -72,8 +72,8 @@ def test_a_user_without_a_list_scores_zero_and_is_reported():
 
 
 def test_padding_earns_no_hit():
-    train, test = sp.csr_array([[1.0, 0, 1]]), sp.csr_array([[1.0, 0, 0]])
-    result = evaluate(tables(1, 3), train, test, 10)
+    train, test = pairs(u="bc", v="ac"), pairs(u="a")
+    result = cfjax.fit(train, "popular").evaluate(test, 10, mask=test)
     assert [result[f"{name}@10"] for name in METRICS] == [0] * len(METRICS)
 
 
@@ -91,6 +91,28 @@ def test_users_and_items_that_only_one_side_has():
     }
 
 
+def test_repeats_count_only_when_asked(caplog):
+    fitted = cfjax.fit(pairs(u="ab", v="ac", w="ab"), cfjax.Popular())
+    test = pairs(u="ac", v="c")
+    new, every = (fitted.evaluate(test, 1, repeats=repeats) for repeats in (False, True))
+    assert [new[name] for name in ("recall@1", "users", "repeat_pairs")] == [1, 1, 2]
+    assert [every[name] for name in ("recall@1", "users", "repeat_pairs")] == [0.25, 2, 2]
+    assert caplog.text.count("--repeats") == 1
+
+
+def test_a_split_by_time_keeps_its_repeats_for_evaluation():
+    log = pairs(u="abac", v="ab").assign(time=[1, 2, 8, 9, 1, 7])
+    train, test = cfjax.split(cfjax.read(log), 0.4, by="time")
+    fitted = cfjax.fit(train, cfjax.Popular())
+    lists = fitted.recommend(k=1, exclude_seen=False)
+    for result in (
+        fitted.evaluate(test, 1, repeats=True),
+        cfjax.evaluate(lists, test, 1, repeats=True),
+    ):
+        assert result.to_frame().set_index("user_id")["recall@1"].to_dict() == {"u": 0.5, "v": 0}
+    assert fitted.evaluate(test, 1)["recall@1"] == 0.5
+
+
 def test_a_mask_frees_ranks():
     fitted = cfjax.fit(pairs(u1="c", u2="abc", u3="a"), cfjax.Popular())
     assert fitted.evaluate(pairs(u1="b"), k=1)["recall@1"] == 0
@@ -106,7 +128,7 @@ def test_swapped_axes_and_foreign_ids_are_errors():
 
 
 def test_the_block_size_changes_nothing(monkeypatch):
-    train, test = (oracles.random_matrix(200, 50, 0.1, seed) for seed in (0, 1))
+    train, test = (cfjax.read(oracles.random_matrix(200, 50, 0.1, seed)) for seed in (0, 1))
     results = []
     for width in (100, 64, 1000):
         monkeypatch.setattr(ranking, "block_width", lambda *_, width=width: width)

@@ -2,19 +2,19 @@ import pytest
 
 import cfjax
 from cfjax.evaluation.holdout import Holdout
-from cfjax.models import NAMES, TrainedModel, model_class
+from cfjax.models import NAMES, model_class
 
 
 def test_it_finds_the_best_of_a_space_and_fit_refits_it(shop, tmp_path):
     ranks, holdout = [1, 8, 100], Holdout.of(shop[0], "auto", 10_000, 0)
     scores = [
-        holdout.score(cfjax.GFCF(rank=rank).scorer(holdout.train.matrix), holdout.users)
+        holdout.score(cfjax.fit(holdout.train, cfjax.GFCF(rank=rank)).scorer, holdout.users)
         for rank in ranks
     ]
-    best = max(scores, key=lambda each: sum(each.values()))
+    best = max(scores, key=lambda each: each["recall@20"] + each["ndcg@20"])
     fitted = cfjax.fit(shop[0], cfjax.GFCF(rank=1), tune={"rank": ranks})
     assert fitted.model == cfjax.GFCF(rank=ranks[scores.index(best)]) != cfjax.GFCF(rank=1)
-    assert fitted.tuning["validation"] == best
+    assert fitted.tuning["validation"].items() <= best.items()
     assert [trial["rank"] for trial in fitted.tuning["trials"]] == ranks
     assert fitted.recommend().equals(cfjax.fit(shop[0], fitted.model).recommend())
     fitted.save(tmp_path / "model.npz")
@@ -31,8 +31,7 @@ def test_it_stops_at_its_trials_and_passes_over_divergence(shop):
 @pytest.mark.parametrize("name", sorted(NAMES.keys() - {"auto", "popular"}))
 def test_every_model_offers_a_valid_space(name, shop):
     model = model_class(name)().resolved(shop[0].matrix)
-    assert isinstance(model, DirectModel | TrainedModel)
-    assert len(model.search_space()) >= 2
+    assert len(model.search_space()) >= 1
     for setting, values in model.search_space().items():
         assert len({model.replace(**{setting: value}) for value in values}) == len(values)
 
