@@ -5,6 +5,7 @@
 --save stores the outputs. --wheel puts a wheel where the first cell finds it, as an upload would.
 """
 
+import os
 import shutil
 import sys
 import tempfile
@@ -14,6 +15,7 @@ from pathlib import Path
 import nbclient
 import nbformat
 from absl import app, flags
+from traitlets.config import Config
 
 _SAVE = flags.DEFINE_boolean("save", False, "Store the outputs in the notebooks.")
 _WHEEL = flags.DEFINE_string("wheel", None, "A wheel for the first cell to install.")
@@ -24,7 +26,12 @@ def run(path: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         if _WHEEL.value:
             shutil.copy(_WHEEL.value, folder)
-        nbclient.execute(notebook, folder, record_timing=False, coalesce_streams=True)
+        # Local sockets need no port, where the system has them.
+        local = {"transport": "ipc", "ip": f"{folder}/kernel"} if os.name == "posix" else {}
+        config = Config({"KernelManager": local})
+        nbclient.execute(
+            notebook, folder, config=config, record_timing=False, coalesce_streams=True
+        )
     if _SAVE.value:
         del notebook.metadata["language_info"]
         nbformat.write(notebook, path)

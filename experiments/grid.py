@@ -5,7 +5,7 @@ import hashlib
 import json
 import logging
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from absl import flags
@@ -60,17 +60,25 @@ def _folder(split: Split, model: Model, cutoffs: tuple[int, ...]) -> Path:
     return Path(flags.FLAGS.out, parts.name, f"{kind.__name__.lower()}-{digest[:12]}")
 
 
+def _run_as(code: str, parts: protocols.Parts, model: Model, seed: int, **options: Any) -> None:
+    """A new process reads the code afresh, and must not file its result under the old key."""
+    if code_key(type(model)) != code:
+        raise cfjax.InputError("The code has changed since this study began. Start it again.")
+    runs.run(parts, model, seed, **options)
+
+
 def run(label: str, model: Model, split: Split, cutoffs: tuple[int, ...] = (20,)) -> Run:
     """Runs it, unless it is done. Divergence is a result too, and does not end the study."""
     folder, (seed, parts) = _folder(split, model, cutoffs), split
     if not (result := folder / "result.json").exists():
         _log.info("Running %s on %s with seed %d.", label, parts.name, seed)
-        job = functools.partial(
-            runs.run, parts, model, seed, cutoffs=cutoffs, out=folder, devices=runs.DEVICES.value
-        )
+        options = {"cutoffs": cutoffs, "out": folder, "devices": runs.DEVICES.value}
+        job = functools.partial(_run_as, code_key(type(model)), parts, model, seed, **options)
         try:
-            # This process then never starts a device, so each run has all of its memory.
-            _ = in_new_process(job) if flags.FLAGS.isolate else job()
+            if flags.FLAGS.isolate:
+                in_new_process(job)  # this one never starts a device, so a run has all its memory
+            else:
+                job()
         except cfjax.DivergenceError as error:
             _log.warning("%s", error)
             with replacing(result) as draft:

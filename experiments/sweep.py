@@ -111,7 +111,7 @@ def _tuned(row: _Row, parts: Any) -> trials.Tuned:
     free = {name: space[name] for name in space if name not in row.swept | row.choice.changes}
     found = trials.tuned(row.label, model, parts, free, _TRIALS.value, _METRICS.value, _cutoffs())
     if found.trials < _TRIALS.value:
-        _log.warning("%s has only %d trials to make. --space adds more.", row.label, found.trials)
+        _log.warning("%s has less to tune than the budget allows; --space adds more.", row.label)
     return found
 
 

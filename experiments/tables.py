@@ -39,7 +39,7 @@ def _lines(
         if pd.isna(entry.mean):
             return "diverged"
         text = (bold if round(entry.mean, 4) >= entry.best else "%s") % f"{entry.mean:.4f}"
-        text += "" if pd.isna(entry.std) else f" {plus_minus} {entry.std:.4f}"
+        text += f" {plus_minus} {entry.std:.4f}" if entry.std > 1e-12 else ""
         return text + mark * bool(entry.p_value < 0.05)
 
     for label, entries in summary.assign(best=best).groupby("row", sort=False):

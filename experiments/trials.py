@@ -40,6 +40,13 @@ def _are_numbers(values: Sequence[Any]) -> bool:
     return all(isinstance(value, numbers.Real) for value in values)
 
 
+def _values(model: Model, name: str, others: Sequence[Any]) -> list[Any]:
+    """The model's own value and the others, checked, and each once."""
+    models = [model, *(model.replace(**{name: value}) for value in others)]
+    values = list(dict.fromkeys(getattr(each, name) for each in models))
+    return sorted(values) if _are_numbers(values) else values
+
+
 def tuned(
     label: str,
     model: Model,
@@ -57,8 +64,7 @@ def tuned(
     split = grid.Split(0, parts.for_tuning())
     resolved = model.resolved(split.parts.train.matrix)
     own = {name: getattr(resolved, name) for name in space}
-    options = {name: list(dict.fromkeys([own[name], *space[name]])) for name in space}
-    options = {name: sorted(each) if _are_numbers(each) else each for name, each in options.items()}
+    options = {name: _values(resolved, name, space[name]) for name in space}
     budget = min(budget, math.prod(map(len, options.values())))
     if budget < 2:
         return Tuned(model, {}, 0)

@@ -152,6 +152,11 @@ def test_a_change_to_the_code_is_a_new_run(launch, folder, monkeypatch):
     assert (ran, negated < recall / 3) == (1, True)
 
 
+def test_code_that_changes_during_a_study_stops_it(launch, monkeypatch):
+    monkeypatch.setattr(grid, "in_new_process", lambda job: job.func("older", *job.args[1:]))
+    assert "code has changed" in launch("reproduce", "--data=shop --model=popular", status=2).err
+
+
 def test_train_refuses_a_checkpoint_of_other_code(launch, folder):
     flags = "--data=shop --model=lab.own:Noisy --out=out"
     launch("train", flags)
