@@ -117,7 +117,7 @@ _SCHEDULES: dict[tuple[str, str], dict[str, Changes]] = {
         | {"steps": 2000, "l2": 1.15e-4, "learning_rate": 0.015, "cooldown": 0.5},
         "amazon-cds": _SLOW_GROWTH
         | {"steps": 400, "l2": 2e-4, "item_share": 1.0, "group_size": 160, "negatives": 256},
-        "amazon-electronics": {"steps": 400, "l2": None},
+        "amazon-electronics": {"steps": 400, "l2": 0.015},
     },
     ("auto", "low"): {"": {"effort": "low"}},
     ("auto", "high"): {"": {"effort": "high"}},

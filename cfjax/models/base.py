@@ -166,10 +166,16 @@ class TrainedModel(Model):
             count *= 2
         return self.replace(negatives=self.negatives or count)
 
+    @property
+    def width(self) -> int:
+        """Columns of the final vectors, for the estimate of memory."""
+        return self.dim
+
     def memory(self, matrix: sp.csr_array, devices: int = 1) -> int:
         # The table, its gradient, Adam's two moments, and a fit's first and last copies.
         table = 4 * sum(matrix.shape) * -(-self.dim // devices)
-        return super().memory(matrix) + _COMPILER_BYTES + 7 * table
+        fold_in = 48 * self.width**2
+        return super().memory(matrix) + _COMPILER_BYTES + 7 * table + fold_in
 
     def optimizer(self) -> optax.GradientTransformation:
         falling = self.cooldown * self.steps

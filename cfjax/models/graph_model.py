@@ -103,11 +103,6 @@ class GraphModel(TrainedModel):
         graphs = 48 * matrix.nnz * is_on(self.edge_dropout)
         return super().memory(matrix, devices) + tables + rows + scores + graphs
 
-    @property
-    def width(self) -> int:
-        """Columns of the final vectors, for the estimate of memory."""
-        return self.dim
-
     def encoder(self) -> nn.Module:
         """A module that maps (graph, table) to the final vectors.
 

@@ -37,6 +37,9 @@ class NGCF(GraphModel):
     def usual_rate(self) -> float:
         return 0.05
 
+    def usual_l2(self, matrix: sp.csr_array) -> float:
+        return 10 * super().usual_l2(matrix)  # it reaches only the table, not the unit rows
+
     @property
     def width(self) -> int:
         return self.dim * (self.layers + 1)

@@ -5,7 +5,6 @@ from typing import Any, ClassVar
 from cfjax import filters
 from cfjax.models.base import PLAIN_ADAM
 from cfjax.models.filter_model import LayeredModel
-from cfjax.models.graph_model import COSINE_RATE
 
 
 class XSimGCL(LayeredModel):
@@ -30,12 +29,6 @@ class XSimGCL(LayeredModel):
     @property
     def on_cosines(self) -> bool:
         return True
-
-    @property
-    def usual_rate(self) -> float:
-        # The weaker the contrast, the nearer this is to LightGCN, and to its rate.
-        share = 1 if self.contrast is None else self.contrast / self._PAPER["contrast"]
-        return float(f"{COSINE_RATE / min(max(share, 0.25), 1):.2g}")
 
     def filter(self) -> filters.Filter:
         without_table = [0] + [1 / max(self.layers, 1)] * self.layers

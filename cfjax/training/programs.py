@@ -8,7 +8,7 @@ import jax
 
 from cfjax._base.settings import is_traced
 
-MOST_KEPT = 6
+MOST_KEPT = 8
 
 
 class RecentPrograms:

@@ -2,6 +2,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from scipy import special
 
 import cfjax
@@ -128,3 +129,22 @@ def test_learned_weights_move_keep_their_total_and_make_the_vectors(shop):
     assert abs(learned.weights).sum() == pytest.approx(1, abs=1e-5)
     vectors = learned(oracles.adjacency(shop[0].matrix), fitted.params["table"])
     assert_close(fitted.scorer.items, vectors[300:])
+
+
+def test_defaults_follow_the_catalogue_and_not_its_tail():
+    """The narrow log is the sparser one, but a hundred items have most of its pairs."""
+    users = np.arange(40_000)
+    wide = sp.csr_array((np.ones(40_000), (users // 40, users % 20_000)))
+    narrow = sp.csr_array((np.ones(40_000), (users, np.where(users % 4, users % 100, users))))
+    found = [
+        (
+            cfjax.LightGCN().resolved(m).l2,
+            cfjax.JGCF().resolved(m).layers,
+            cfjax.XSimGCL().resolved(m).contrast,
+        )
+        for m in (wide, narrow)
+    ]
+    assert found == [(1e-4, 3, 0.2), (1.5e-3, 2, 0.01)]
+    few_users = cfjax.UltraGCN().resolved(wide)
+    assert few_users.negatives * few_users.user_batch / few_users.group_size >= 20_000 / 3
+    assert cfjax.UltraGCN().resolved(narrow).negatives == 128

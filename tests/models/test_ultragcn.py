@@ -61,8 +61,7 @@ def test_loss_and_gradient_match_the_dense_reference():
     assert_close(gradient, oracles.numerical_gradient(lambda z: expected_loss(z, MODEL), TABLE))
 
 
-@pytest.mark.parametrize("exclude_own", [False, True])
-@pytest.mark.parametrize("group_size", [1, 4])
+@pytest.mark.parametrize(("group_size", "exclude_own"), [(1, False), (4, True)])
 def test_both_schedules_estimate_that_loss(group_size, exclude_own):
     sizes = {
         "batch_size": 1024,

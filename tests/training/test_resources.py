@@ -17,7 +17,7 @@ from cfjax.training.update import steps_in_place
 @pytest.mark.parametrize(
     "model",
     [
-        cfjax.XSimGCL(batch_size=16384, contrast_size=8192, layers=1),
+        cfjax.XSimGCL(batch_size=16384, contrast_size=8192, layers=1, noise=0),
         cfjax.LightGCN(group_size=1, batch_size=65536, layers=0),
     ],
     ids=["contrast", "own negatives"],

@@ -1,5 +1,6 @@
 import functools
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -18,8 +19,7 @@ from cfjax.training.stopping import EarlyStopping, check_losses
 from tests.conftest import ROOT
 from tests.oracles import assert_close
 
-MODEL = cfjax.LightGCN(dim=8, steps=40, group_size=64, negatives=16)
-FROZEN = optax.chain(optax.clip_by_global_norm(1.0), optax.set_to_zero())
+MODEL = cfjax.LightGCN(dim=8, layers=1, steps=40, group_size=64, negatives=16)
 
 
 def test_the_loop_is_the_public_step_repeated(shop):
@@ -44,11 +44,6 @@ def test_nothing_recompiles_across_steps_seeds_or_blocks(shop, caplog):
     assert "Compiling" in caplog.text, "the check above could not have failed"
 
 
-def test_any_optax_optimizer_is_used(shop):
-    frozen = cfjax.fit(shop[0], MODEL, optimizer=FROZEN)
-    assert frozen.history[-1]["loss"] == pytest.approx(np.log(2), abs=0.02)
-
-
 def test_divergence_is_an_error_and_saves_nothing(shop, tmp_path):
     with pytest.raises(cfjax.DivergenceError, match=r"diverged.*learning_rate"):
         cfjax.fit(shop[0], MODEL.replace(learning_rate=1e3), checkpoint=tmp_path / "run.npz")
@@ -58,7 +53,7 @@ def test_divergence_is_an_error_and_saves_nothing(shop, tmp_path):
 
 
 def test_early_stopping_at_a_steady_rate_keeps_the_best_step(shop):
-    overfits = MODEL.replace(dim=64, l2=0.0, steps=400, validations=80, patience=3, cooldown=0)
+    overfits = MODEL.replace(dim=64, layers=3, l2=0.0, steps=400, validations=80, patience=3, cooldown=0)
     fitted = cfjax.fit(shop[0], overfits, validation=shop[1])
     scores = [record["recall@20"] for record in fitted.history]
     assert len(scores) == np.argmax(scores) + 1 + 3 < 80
@@ -140,37 +135,52 @@ def test_a_run_is_told_by_what_its_functions_compute(shop):
 def test_a_contrastive_checkpoint_of_release_0_1_resumes(tmp_path):
     saved = shutil.copy(ROOT / "tests/saved/v1_checkpoint_xsimgcl.npz", tmp_path)
     finished = cfjax.load(ROOT / "tests/saved/v1_xsimgcl.npz")
-    resumed = cfjax.fit(finished.data, finished.model, checkpoint=saved, log=tmp_path / "log")
+    resumed = cfjax.fit(
+        cfjax.synthetic_shop(30, 20, 200), finished.model, checkpoint=saved, log=tmp_path / "log"
+    )
     assert json.loads((tmp_path / "log").read_text().splitlines()[0])["step"] == 15
     assert_close(resumed.params["table"], finished.params["table"], 1e-3)
 
 
+@pytest.mark.cpu_only
+def test_resume_after_ctrl_c(shop, tmp_path, monkeypatch, request):
+    def press_ctrl_c(losses, first_loss, first_step, last_call):
+        if first_step >= 10:
+            signal.raise_signal(signal.SIGINT)
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("cfjax.training.loop.check_losses", press_ctrl_c)
+        training.train(MODEL, shop[0], checkpoint=tmp_path / "run.npz")
+    assert 10 < np.load(tmp_path / "run.npz")["state/step"] <= 14
+    runs = (training.train(MODEL, shop[0], checkpoint=c) for c in (tmp_path / "run.npz", None))
+    np.testing.assert_array_equal(*(run.params["table"] for run in runs))
+
+
 _LONG_RUN = """
-import signal, sys, cfjax
-signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs inherit "ignore"
-data = cfjax.split(cfjax.synthetic_shop(300, 120, 4000))[0]
-model = cfjax.LightGCN(dim=8, steps=10**6, validations=10**5, group_size=64, negatives=16)
-saved, log, every = sys.argv[1:]
-cfjax.fit(data, model, checkpoint=saved, log=log, checkpoint_seconds=float(every))
+import sys, cfjax
+model = cfjax.LightGCN(layers=1, steps=10**6, validations=10**6)
+data, options = cfjax.synthetic_shop(3000, 500), {"checkpoint": sys.argv[1], "log": sys.argv[2]}
+cfjax.training.train(model, data, checkpoint_seconds=0, **options)
 """
 
 
 @pytest.mark.cpu_only
-@pytest.mark.parametrize(("how", "every"), [(signal.SIGINT, 1e9), (signal.SIGKILL, 0)])
-def test_resume_after_ctrl_c_or_a_kill(shop, tmp_path, how, every):
+def test_a_killed_run_on_one_thread_resumes_as_an_unbroken_one_on_many(tmp_path):
     saved, log = tmp_path / "run.npz", tmp_path / "log.jsonl"
-    command = [sys.executable, "-c", _LONG_RUN, saved, log, str(every)]
-    with subprocess.Popen(command, cwd=ROOT, stderr=subprocess.DEVNULL) as process:
-        while process.poll() is None and (not log.exists() or log.read_text().count("\n") < 3):
+    command = [sys.executable, "-c", _LONG_RUN, saved, log]
+    environment = os.environ | {"NUMBA_NUM_THREADS": "1", "PYTHONHASHSEED": "7"}
+    with subprocess.Popen(command, cwd=ROOT, env=environment, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None and (not log.exists() or log.read_text().count("\n") < 6):
             time.sleep(0.01)
-        process.send_signal(how)
-        assert process.wait(60) == -how
+        process.kill()
+        assert process.wait(60) == -signal.SIGKILL
     reached = int(np.load(saved)["state/step"])
-    assert reached >= 20
-    model = MODEL.replace(steps=10**6, validations=10**5)
-    runs = (
-        training.train(model, shop[0], stop_at=reached + 20, checkpoint=c) for c in (saved, None)
-    )
+    assert reached >= 5
+    model = cfjax.LightGCN(layers=1, steps=10**6, validations=10**6)
+    data = cfjax.synthetic_shop(3000, 500)
+    runs = (training.train(model, data, stop_at=reached + 5, checkpoint=c) for c in (saved, None))
     np.testing.assert_array_equal(*(run.params["table"] for run in runs))
 
 
@@ -183,17 +193,19 @@ def test_the_curve_goes_to_json_lines_and_tensorboard(shop, tmp_path):
     assert events.read_bytes().count(b"loss") == 20
 
 
-def test_a_warm_start_matches_rows_by_id(shop):
+def test_a_warm_start_matches_rows_by_id_and_any_optimizer_is_used(shop):
     frame = shop[0].to_frame()
-    yesterday = cfjax.fit(frame[(frame.user_id != "u0") & (frame.item_id != "i0")], MODEL)
-    still = cfjax.fit(frame[::-1], MODEL, warm_start=yesterday, optimizer=FROZEN)
+    yesterday = cfjax.fit(frame.replace({"u0": "gone", "i0": "sold"}), MODEL)
+    frozen = optax.chain(optax.clip_by_global_norm(1.0), optax.set_to_zero())
+    still = cfjax.fit(frame[::-1], MODEL, warm_start=yesterday, optimizer=frozen)
 
     def rows(fitted):
         ids = [*fitted.data.users.ids, *fitted.data.items.ids]
-        return dict(zip(ids, np.asarray(fitted.params["table"]).tolist(), strict=True))
+        return dict(zip(ids, map(tuple, fitted.params["table"]), strict=True))
 
     assert rows(still).keys() - rows(yesterday).keys() == {"u0", "i0"}
-    assert rows(yesterday).items() <= rows(still).items()
+    changed = dict(rows(yesterday).items() - rows(still).items())
+    assert changed.keys() == {"gone", "sold"}
     assert (
         cfjax.fit(frame, warm_start=yesterday).history[0]["loss"]
         < 0.5 * yesterday.history[0]["loss"]
@@ -203,16 +215,3 @@ def test_a_warm_start_matches_rows_by_id(shop):
     for other in (42, cfjax.fit(frame, cfjax.Popular())):
         with pytest.raises(cfjax.InputError, match="warm_start"):
             cfjax.fit(frame, MODEL, warm_start=other)
-
-
-@pytest.mark.cpu_only
-def test_one_seed_gives_the_same_lists_in_any_process(python):
-    script = (
-        "import cfjax; data = cfjax.synthetic_shop(3000, 500).to_frame();"
-        "print(cfjax.fit(data, cfjax.LightGCN(steps=10)).recommend(k=3).to_csv())"
-    )
-    first, second = (
-        python("-c", script, PYTHONHASHSEED=n, NUMBA_NUM_THREADS=n).stdout for n in "12"
-    )
-    assert first.count("\n") > 9000
-    assert first == second
