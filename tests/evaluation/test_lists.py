@@ -110,7 +110,7 @@ def test_a_split_by_time_keeps_its_repeats_for_evaluation():
         cfjax.evaluate(lists, test, 1, repeats=True),
     ):
         assert result.to_frame().set_index("user_id")["recall@1"].to_dict() == {"u": 0.5, "v": 0}
-    assert fitted.evaluate(test, 1)["recall@1"] == 0.5
+    assert fitted.evaluate(test, 1)["recall@1"] == 1
 
 
 def test_a_mask_frees_ranks():

@@ -22,8 +22,17 @@ def test_it_finds_the_best_of_a_space_and_fit_refits_it(shop, tmp_path):
 
 
 def test_it_stops_at_its_trials_and_passes_over_divergence(shop):
-    model = cfjax.LightGCN(steps=5, dim=8, learning_rate=1e9)
-    tuned = cfjax.tune(shop[0], model, {"learning_rate": [0.1, 0.2, 0.3]}, trials=2)
+    class Fragile(cfjax.Model):
+        learning_rate: float = 1e9
+
+        def fit(self, data, context):
+            if self.learning_rate > 1:
+                raise cfjax.DivergenceError("It diverged.")
+            return cfjax.Popular().fit(data, context)
+
+    with pytest.raises(cfjax.DivergenceError, match="every trial"):
+        cfjax.tune(shop[0], Fragile(), {"learning_rate": [2, 3]})
+    tuned = cfjax.tune(shop[0], Fragile(), {"learning_rate": [0.1, 0.2, 0.3]}, trials=2)
     assert tuned.model.learning_rate == 0.1
     assert ["recall@20" in trial for trial in tuned.report["trials"]] == [False, True]
 
