@@ -110,13 +110,14 @@ def backtest(values: Values, path: str) -> None:
         devices=devices,
         **{name: values[name].value for name in given},
     )
+    if out:  # first, since the table's reader may stop early
+        options.write_once(devices, lambda: result.report(out))
     if sys.stdout.isatty():  # the whole table is too wide to read
         print(result)
     else:
         options.show([result.to_frame()])
         _log.info("%s", result)
     if out:
-        options.write_once(devices, lambda: result.report(out))
         _log.info("Wrote %s.", out)
 
 

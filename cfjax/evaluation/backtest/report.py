@@ -21,9 +21,10 @@ _CHART_HEIGHT, _LABEL_HEIGHT, _MOST_TICKS = 260, 16, 5
 _GROUPS = {
     "known": ("Returning people", "of people"),
     "cold": ("First-time people", "of people"),
-    "new": ("Items new to the person", "of items taken"),
-    "repeat": ("Items taken again", "of items taken"),
+    "new": ("New items", "of items taken"),
+    "repeat": ("Repeated items", "of items taken"),
 }
+_PARTS = {"(repeat)": "taken before", "(trend)": "trending", "(popularity)": "popular overall"}
 
 Row = dict[str, Any]
 
@@ -54,11 +55,9 @@ def name_of(item: Any, names: Mapping[str, str] | None) -> str:
 
 
 def reason_in_words(reason: Any, item: Any, sample: Sample, names: Mapping[str, str] | None) -> str:
-    if reason == item:
-        return "taken before"
-    if reason in sample.history:
-        return f"because of {name_of(reason, names)}"
-    return f"mostly {str(reason).strip('()')}"
+    if reason not in sample.history:
+        return _PARTS.get(reason, f"mainly: {str(reason).strip('()')}")
+    return _PARTS["(repeat)"] if reason == item else f"because of {name_of(reason, names)}"
 
 
 def _contents(result: Backtest) -> Row:
@@ -82,7 +81,7 @@ def _contents(result: Backtest) -> Row:
         "theirs": shown[-1],
         "top_recall": np.nanmax([model["recall"] for model in models]) or 1,
         "curves": len(folds) > 1 and _curves(result, models),
-        "groups": _groups(result, models, lift),
+        "groups": _groups(result, lift),
         "folds": [row | {"title": _period(row["cut"], row["end"])} for row in _records(folds)],
         "people": result.per_user["user_id"].nunique(),
         "cold_share": totals["cold_item_pairs"] / totals["pairs"],
@@ -169,7 +168,7 @@ def _curves(result: Backtest, models: list[Row]) -> Row:
     }
 
 
-def _groups(result: Backtest, models: list[Row], lift: Lift | None) -> list[Row]:
+def _groups(result: Backtest, lift: Lift | None) -> list[Row]:
     totals = result.folds.sum(numeric_only=True)
     cold, repeat = totals["cold_users"] / totals["users"], totals["repeat_pairs"] / totals["pairs"]
     shares = {"known": 1 - cold, "cold": cold}
@@ -180,7 +179,7 @@ def _groups(result: Backtest, models: list[Row], lift: Lift | None) -> list[Row]
             "title": _GROUPS[name][0],
             "of": _GROUPS[name][1],
             "share": share,
-            "recalls": [model[f"{name}_recall"] for model in models],
+            "column": f"{name}_recall",
             "lift": lift and result.lift(lift.model, lift.over, f"{name}_recall"),
         }
         for name, share in shares.items()
