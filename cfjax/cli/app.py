@@ -1,5 +1,7 @@
 """Picks the command, parses its flags, and prints help. Nothing here waits for JAX."""
 
+import atexit
+import gc
 import inspect
 import sys
 import textwrap
@@ -76,5 +78,10 @@ def _run(words: Sequence[str]) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> None:
+    if argv is None:
+        # The process is ours. Collecting the libraries' objects, as they load and again at the
+        # exit, is two fifths of a short command.
+        gc.set_threshold(20_000)
+        atexit.register(gc.freeze)
     with reporting("cfjax"):
         _run(sys.argv[1:] if argv is None else argv)
