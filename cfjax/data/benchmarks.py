@@ -10,7 +10,6 @@ import numpy as np
 from cfjax._base.errors import InputError
 from cfjax.data.events import check_size
 from cfjax.data.interactions import Interactions
-from cfjax.data.reading.adjacency import parse_adjacency
 from cfjax.data.report import new_report
 from cfjax.data.splits import split
 from cfjax.data.synthetic import synthetic_shop
@@ -150,13 +149,14 @@ def _fetch(folder_url: str, path: Path, md5: str) -> None:
 def _read_indices(path: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     layout = "Each line holds a user index and then item indices, all whole numbers from 0 up."
     try:
-        with path.open(encoding="utf-8-sig") as lines:
-            user_texts, counts, item_texts = parse_adjacency(lines)
-        users, items = np.array(user_texts, np.int64), np.array(item_texts, np.int64)
+        with path.open(encoding="utf-8-sig") as file:
+            lines = [fields for line in file if (fields := line.split())]
+        users = np.array([fields[0] for fields in lines], np.int64)
+        items = np.array([item for fields in lines for item in fields[1:]], np.int64)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except (ValueError, OverflowError) as error:
         raise InputError(f"Cannot read {path}: {error}. {layout}") from error
     if not len(items) or min(users.min(), items.min()) < 0:
         raise InputError(f"{path} has {'a negative index' if len(items) else 'no pairs'}. {layout}")
-    return users, counts, items
+    return users, np.array([len(fields) - 1 for fields in lines]), items

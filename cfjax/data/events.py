@@ -47,11 +47,12 @@ class Events(NamedTuple):
         cls, users: np.ndarray, user_count: int, in_order: bool = False, **columns: Any
     ) -> Events:
         """Sorts rows that come in any order. `in_order` says that it stands in for times."""
-        columns = {
-            name: np.asarray(column, COLUMN_TYPES[name])
-            for name, column in columns.items()
-            if column is not None
-        }
+        with np.errstate(over="ignore"):  # A value beyond float32 is kept as infinite.
+            columns = {
+                name: np.asarray(column, COLUMN_TYPES[name])
+                for name, column in columns.items()
+                if column is not None
+            }
         starts = starts_of(np.bincount(users, minlength=user_count))
         order = stable_order(users)
         events = cls(starts, **{name: column[order] for name, column in columns.items()})
@@ -181,6 +182,17 @@ def ranges(firsts: np.ndarray, ends: np.ndarray) -> np.ndarray:
     """The numbers from each first up to its end, one run after another."""
     counts = ends - firsts
     return np.arange(counts.sum()) + np.repeat(ends - np.cumsum(counts), counts)
+
+
+def are_rows(starts: np.ndarray, indices: np.ndarray, shape: tuple[int, int]) -> bool:
+    """Whether stored arrays are the rows of a matrix of this shape."""
+    return bool(
+        (starts.dtype, indices.dtype) == (np.int32, np.int32)
+        and (starts.shape, indices.ndim) == ((shape[0] + 1,), 1)
+        and (starts[0], starts[-1]) == (0, len(indices))
+        and (starts[1:] >= starts[:-1]).all()
+        and (not len(indices) or 0 <= indices.min() <= indices.max() < shape[1])
+    )
 
 
 def as_weights(weights: np.ndarray) -> np.ndarray:

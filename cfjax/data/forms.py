@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cfjax._base.errors import InputError
-from cfjax.data.events import COLUMN_TYPES, Events, Pairs, check_size
+from cfjax.data.events import COLUMN_TYPES, Events, Pairs, are_rows, check_size
 from cfjax.data.likes import weigh
 from cfjax.data.report import new_report
 from cfjax.data.times import MICROSECONDS, unix_ticks
@@ -107,11 +107,10 @@ def from_arrays(
 
 def _is_sound(data: Interactions) -> bool:
     events, size = data.events, data.events.size
-    starts, columns = events.starts, events.columns
-    limits = {"items": len(data.items), "weights": np.inf, "kinds": len(data.kinds)}
+    columns = events.columns
+    limits = {"weights": np.inf, "kinds": len(data.kinds)}
     return bool(
-        (starts.dtype, starts.ndim, starts[0], starts[-1]) == (np.int32, 1, 0, size)
-        and (starts[1:] >= starts[:-1]).all()
+        are_rows(events.starts, events.items, data.shape)
         and all((c.dtype, c.shape) == (COLUMN_TYPES[name], (size,)) for name, c in columns.items())
         and (data.repeats is None or (data.repeats.dtype, data.repeats.shape) == (bool, (size,)))
         and all(

@@ -1,7 +1,7 @@
 """Which events are likes, and what each weighs. The others still count as seen."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -14,10 +14,13 @@ _AGAINST = re.compile(
 )
 
 
-def is_against(kind: str) -> bool:
-    """Whether a kind of event, such as `Refund` or `removeFromCart`, speaks against its item."""
+def is_against(kind: str, whole: bool = False) -> bool:
+    """Whether a kind of event, such as `Refund` or `removeFromCart`, speaks against its item.
+
+    `whole` allows no other words in it.
+    """
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", kind).casefold()
-    return bool(_AGAINST.search(words))
+    return bool(_AGAINST.fullmatch(words.strip()) if whole else _AGAINST.search(words))
 
 
 def weigh(
@@ -27,8 +30,12 @@ def weigh(
     weighted: bool = False,
     kinds: np.ndarray | None = None,
     kind_names: Sequence[str] = (),
+    dislikes: Mapping[str, np.ndarray] | None = None,
 ) -> np.ndarray | None:
-    """`Events.weights`. A missing value is a like of weight 1; `report` counts what is no like."""
+    """`Events.weights`. A missing value is a like of weight 1; `report` counts what is no like.
+
+    `dislikes` marks further events that are none, by reason.
+    """
     faults = {}
     if values is not None:
         if min_value is not None:
@@ -41,7 +48,7 @@ def weigh(
         against = [index for index, name in enumerate(kind_names) if is_against(name)]
         faults |= {f"kind {kind_names[index]!r}": kinds == index for index in against}
     likes = np.True_
-    for reason, faulty in faults.items():
+    for reason, faulty in {**faults, **(dislikes or {})}.items():
         count_dropped(report, reason, int(np.count_nonzero(likes & faulty)), still_seen=True)
         likes = likes & ~faulty
     if weighted and values is not None:

@@ -37,7 +37,7 @@ _STYLES = ("Classic", "Compact", "Deluxe", "Everyday", "Blue", "Red", "Green", "
 _MAIN_SHARE, _SECOND_SHARE = 0.55, 0.25
 _TASTE_ROUNDS = 12
 _BLOCK_PAIRS = 2**20
-_OPENING_TIME, _YEAR = 1_704_067_200, 366 * 86_400  # 2024, in Unix seconds
+OPENING_TIME, _YEAR = 1_704_067_200, 366 * 86_400  # 2024, in Unix seconds
 
 
 def synthetic_shop(
@@ -59,12 +59,12 @@ def synthetic_shop(
     rng = seeded(seed)
     degrees = _degrees(users, items, interactions, rng)
     indptr = starts_of(degrees)
-    indices, shelf = np.empty(interactions, np.int32), _shelf(items)
+    indices, shelf = np.empty(interactions, np.int32), shelf_of(items)
     block = max(1, _BLOCK_PAIRS * users // interactions)
     for start in range(0, users, block):
         stop = min(start + block, users)
         indices[indptr[start] : indptr[stop]] = _purchases(degrees[start:stop], shelf, rng)
-    times = rng.integers(_OPENING_TIME, _OPENING_TIME + _YEAR, interactions)
+    times = rng.integers(OPENING_TIME, OPENING_TIME + _YEAR, interactions)
     return Interactions(
         Events(indptr, indices, times).sorted_in_place(),
         Vocabulary(f"u{user}" for user in range(users)),
@@ -77,8 +77,8 @@ def synthetic_shop(
 def synthetic_names(items: int = 1000) -> dict[str, str]:
     """Item id -> name, such as "Eco Tent (Camping)", for any shop with this many items."""
     departments = [line.replace(":", ",").split(", ") for line in _DEPARTMENTS]
-    tastes, names = _taste_count(items), {}
-    for item, slot in enumerate(np.argsort(_shelf(items)).tolist()):
+    tastes, names = taste_count(items), {}
+    for item, slot in enumerate(np.argsort(shelf_of(items)).tolist()):
         rank, taste = divmod(slot, tastes)
         aisle, place = divmod(taste, len(departments))
         department, *products = departments[place]
@@ -93,11 +93,11 @@ def _numeral(index: int) -> str:
     return f" {index + 1}" if index else ""
 
 
-def _taste_count(items: int) -> int:
+def taste_count(items: int) -> int:
     return max(1, round((items / 2.5) ** 0.5))
 
 
-def _shelf(items: int) -> np.ndarray:
+def shelf_of(items: int) -> np.ndarray:
     """The item in each slot, where slot = popularity rank x tastes + taste.
 
     Shuffled, so that an item's index says nothing about it; the same for every seed, so that
@@ -119,7 +119,7 @@ def _degrees(users: int, items: int, total: int, rng: np.random.Generator) -> np
 
 def _purchases(degrees: np.ndarray, shelf: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Each user's distinct items, in order. Repeats are drawn again until none is missing."""
-    items, tastes = len(shelf), _taste_count(len(shelf))
+    items, tastes = len(shelf), taste_count(len(shelf))
     favourites = rng.integers(tastes, size=(2, len(degrees)))
     finished: list[np.ndarray] = []
     pending = np.empty(0, np.int64)
@@ -141,7 +141,7 @@ def _purchases(degrees: np.ndarray, shelf: np.ndarray, rng: np.random.Generator)
 
 
 def _slots_by_taste(favourites: np.ndarray, items: int, rng: np.random.Generator) -> np.ndarray:
-    tastes = _taste_count(items)
+    tastes = taste_count(items)
     mood, depth = rng.random((2, favourites.shape[1]))
     taste = np.select(
         [mood < _MAIN_SHARE, mood < _MAIN_SHARE + _SECOND_SHARE],

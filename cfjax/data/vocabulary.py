@@ -92,6 +92,18 @@ class Vocabulary:
             found[miss] = added.get(text, index.get(text, -1))
         return found
 
+    def find(self, raw_id: Any) -> int:
+        """`lookup` for one id, and far quicker where it is known and of the ids' own type."""
+        if type(raw_id) is str and self.ids.dtype.kind != "i" and raw_id in self._index:
+            return self._index[raw_id]
+        if type(raw_id) is int and self.ids.dtype.kind == "i" and abs(raw_id) < 2**63:
+            order, ascending = self._sorted
+            place = ascending.searchsorted(raw_id)
+            return (
+                order.item(place) if place < len(order) and ascending.item(place) == raw_id else -1
+            )
+        return int(self.lookup([raw_id])[0])
+
     def extended(self, other: Vocabulary) -> Vocabulary:
         """These ids, followed by those of `other` that are new.
 

@@ -1,46 +1,63 @@
 """Streams frames to a CSV or Parquet file."""
 
 import gzip
-import itertools
+import io
 from collections.abc import Iterable
 from pathlib import Path
 from typing import IO
 
+import numpy as np
 import pandas as pd
 
 from cfjax._base.errors import InputError
 from cfjax._base.files import PathLike, replacing
+from cfjax.data.database import database
+from cfjax.data.escapes import escaped
 
-# What a spreadsheet would run. A sign before a plain word, as in -6tvdu_Q or +4412, runs nothing.
-_FORMULA = r"^(\s*=|[\t\r]|\s*[-+@][\w .-]*[^\w .-])"
+_ROWS_AT_ONCE = 2**16
+_PARQUET_MEMORY = "1GB"  # Rows beyond this wait on disk until the last has come.
 
 
-def _as_text(column: pd.Series) -> pd.Series:
-    if pd.api.types.is_numeric_dtype(column):
-        return column
-    codes, distinct = pd.factorize(column, use_na_sentinel=False)
-    texts = pd.Series(distinct).astype("string").astype(object)
-    return pd.Series(texts.replace(_FORMULA, r"'\1", regex=True).to_numpy()[codes], column.index)
+def _cells(column: pd.Series) -> list[str]:
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind == "f":
+        return np.where(column.isna(), "", column.to_numpy().astype(str)).tolist()
+    codes, distinct = column.factorize()
+    texts = map(str, distinct.tolist())
+    if not pd.api.types.is_numeric_dtype(column):
+        texts = map(escaped, texts)
+    return np.array([*texts, ""], object)[codes].tolist()
 
 
 def write_csv(frames: Iterable[pd.DataFrame], file: IO[str], separator: str = ",") -> None:
-    """Text that a spreadsheet would take for a formula gets an apostrophe before it."""
+    """Writes UTF-8. Text that a spreadsheet would take for a formula gets an apostrophe first."""
+    if isinstance(file, io.TextIOWrapper):
+        file.reconfigure(encoding="utf-8", newline="")
     for number, frame in enumerate(frames):
-        safe = pd.DataFrame({name: _as_text(column) for name, column in frame.items()})
-        safe.to_csv(file, sep=separator, header=number == 0, index=False, lineterminator="\n")
+        if number == 0:
+            names = (name if str(name).isidentifier() else escaped(str(name)) for name in frame)
+            file.write(separator.join(names) + "\n")
+        for start in range(0, len(frame), _ROWS_AT_ONCE):
+            columns = [
+                _cells(part) for _, part in frame.iloc[start : start + _ROWS_AT_ONCE].items()
+            ]
+            file.write("\n".join(map(separator.join, zip(*columns, strict=True))) + "\n")
 
 
-def _write_parquet(frames: Iterable[pd.DataFrame], path: Path) -> None:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    tables = (pa.Table.from_pandas(frame, preserve_index=False) for frame in frames)
-    first = next(tables)
-    # A frame without rows does not show that its column holds text.
-    fields = [f.with_type(pa.string()) if pa.types.is_null(f.type) else f for f in first.schema]
-    with pq.ParquetWriter(path, pa.schema(fields)) as writer:
-        for table in itertools.chain([first], tables):
-            writer.write_table(table.cast(writer.schema))
+def _write_parquet(frames: Iterable[pd.DataFrame], draft: Path, path: PathLike) -> None:
+    with database(f"Cannot write {path}", memory_limit=_PARQUET_MEMORY) as db:
+        for number, frame in enumerate(frames):
+            db.register("frame", frame)
+            if number == 0:
+                # A column without values does not show that it holds text.
+                blank = [part.dtype.kind == "O" and part.isna().all() for _, part in frame.items()]
+                names = (str(name).replace('"', '""') for name in frame)
+                columns = ", ".join(
+                    f'#{at + 1}{"::VARCHAR" * int(blank[at])} AS "{name}"'
+                    for at, name in enumerate(names)
+                )
+                db.execute(f"CREATE TABLE result AS SELECT {columns} FROM frame LIMIT 0")
+            db.execute("INSERT INTO result FROM frame")
+        db.table("result").to_parquet(str(draft.absolute()), use_tmp_file=False)
 
 
 def write_table(frames: Iterable[pd.DataFrame], path: PathLike) -> None:
@@ -51,7 +68,7 @@ def write_table(frames: Iterable[pd.DataFrame], path: PathLike) -> None:
         raise InputError(f"Cannot write {path}: name a .csv, .tsv, .csv.gz or .parquet file.")
     with replacing(path) as draft:
         if kind in (".parquet", ".pq"):
-            _write_parquet(frames, draft)
+            _write_parquet(frames, draft, path)
             return
         opener = gzip.open if name.endswith(".gz") else open
         with opener(draft, "wt", encoding="utf-8", newline="") as file:

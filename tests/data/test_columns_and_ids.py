@@ -43,7 +43,7 @@ def test_columns_by_name_or_position(write, pairs, user, item):
         ("user,item,x", {"user_col": 1, "item_col": "item"}, "same column"),
         ("user,item,x", {"min_value": 1}, "--value_col"),
         ("user,item,x", {"min_value": "high"}, "must be a number"),
-        ("user,item,x", {"format": "csv"}, "'table' or 'adjacency'"),
+        ("user,item,x", {"format": "csv"}, "one of table, adjacency"),
         ("user,item,x", {"format": "adjacency", "user_col": 0}, "needs a table"),
     ],
 )
@@ -123,7 +123,7 @@ def test_a_frame_without_column_names(pairs):
     ("source", "message"),
     [
         (pd.DataFrame({"user": np.float32([16777218]), "item": 1}), "too large"),
-        (pd.DataFrame({"user": [1], "item": [[1, 2]]}), "list in each row"),
+        (pd.DataFrame({"user": [1], "item": [{"id": 2}]}), "record in each row"),
         (pd.DataFrame({"user": [], "item": []}), "no data rows"),
         (np.ones((2, 2)), "SciPy sparse"),
     ],

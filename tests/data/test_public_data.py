@@ -36,7 +36,7 @@ def test_benchmarks(public_data, name, counts):
         ("ml-1m-part.dat.gz", {}, (2_999, 3_615, 487_650)),
         ("ml-latest-small.csv", {}, (610, 9_724, 100_836)),
         ("online-retail.csv.gz", {}, (4_372, 3_684, 267_615)),
-        ("online-retail.csv.gz", {"min_value": 1}, (4_339, 3_665, 266_802)),
+        ("online-retail.csv.gz", {"min_value": 1}, (4_372, 3_684, 266_802)),
         ("steam-200k.csv.gz", {}, (12_393, 5_155, 128_804)),
         ("book-crossing-part.csv", {}, (4_287, 29_248, 39_268)),
         ("citeulike.inter", {}, (5_551, 16_980, 210_504)),

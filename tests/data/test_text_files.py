@@ -137,10 +137,10 @@ def test_table_or_adjacency_list(write, text, name, format, count):
         ('user,item\nu,a\nv,"b\nw,c\n', "a.csv", "Line 3 .* quote"),
         ("user,item\n1,u,a\n2,v,b\n", "a.csv", "from line 2, have more than 2 fields"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "a.csv.gz", "damaged gzip"),
-        (b"PK\x03\x04" + bytes(50), "a.xlsx", "save a workbook as CSV"),
+        (b"PK\x03\x04" + bytes(50), "a.xlsx", "damaged zip"),
         (b"PAR1 cut short", "a.parquet", "Cannot read .*a.parquet"),
         ('{"user": 1, "item": 2}\n{"user": ', "a.jsonl", "Cannot read .*a.jsonl"),
-        ('{"user": 1, "item": [2, 3]}\n', "a.jsonl", "list in each row"),
+        ('{"user": 1, "item": {"id": 3}}\n', "a.jsonl", "record in each row"),
     ],
     ids=range(11),
 )

@@ -1,33 +1,48 @@
 """Finding the column that plays each role."""
 
 import dataclasses
+import functools
 import numbers
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from cfjax._base.errors import InputError
 from cfjax.data.report import Report, notify
 
 Column = str | int | None
+Sample = Callable[[int], Sequence[str]]  # A column's first cells as text, by its position.
 
 
 @dataclasses.dataclass(frozen=True)
 class Role:
-    """What a column is for.
+    """What a column is for. Roles with one name are equal.
 
     Attributes:
       name: `user` is set by `user_col=`.
       usual: groups of usual names, likeliest first. Two columns in one group are ambiguous.
-      position: where a table without a header has it; None if the role is optional.
+      position: where a table without a header has it.
+      required: whether a table must have it.
+      lenient: whether to do without it when it is ambiguous.
+      many: whether it takes every free column with a usual name, or all if it has none. Those
+        get the roles `name_0`, `name_1`, ... by their positions.
     """
 
     name: str
-    usual: tuple[frozenset[str], ...]
-    position: int | None = None
+    usual: tuple[frozenset[str], ...] = dataclasses.field(default=(), compare=False)
+    position: int | None = dataclasses.field(default=None, compare=False)
+    required: bool = dataclasses.field(default=False, compare=False)
+    lenient: bool = dataclasses.field(default=False, compare=False)
+    many: bool = dataclasses.field(default=False, compare=False)
 
     @property
     def option(self) -> str:
         return f"{self.name}_col= / --{self.name}_col"
+
+    def preferring(self, column: Column) -> "Role":
+        """This role, looking first at a column that may not be there."""
+        if isinstance(column, str):
+            return dataclasses.replace(self, usual=(frozenset({spelling(column)}), *self.usual))
+        return self if column is None else dataclasses.replace(self, position=column)
 
 
 Wanted = Mapping[Role, Column]
@@ -45,7 +60,23 @@ _THINGS = (
 )
 _EVENTS = "event order invoice purchase transaction review rating visit view click created"
 _ITEM_IDS = _names(_THINGS, _ID) | _names("iid sku skuid stockcode asin isbn ean upc")
-_ITEM_NAMES = _names(_THINGS, "name title") | _names("title")
+_ITEM_CODES = _names("lineitem variant product item", "sku") | _names("barcode gtin")
+_ITEM_NAMES = _names(f"{_THINGS} lineitem", "name title") | _names("title")
+_DESCRIPTIONS = _names(f"{_THINGS} lineitem", "description desc")
+_AMOUNTS = _names(
+    "weight value rating bookrating stars score quantity qty count plays playcount lineitemquantity"
+)
+# Columns that say yes or no to a like, that say yes to its opposite, and that may name either.
+FLAGS = _names("label like liked click clicked relevant recommended vote feedback thumbs reward")
+FLAGS |= _names("is", "like liked click clicked relevant recommended")
+AGAINST = _names("return returned refund refunded dislike disliked cancelled canceled skipped")
+AGAINST |= _names("is", " ".join(AGAINST))
+STATUSES = _names("type status reaction orderstatus financialstatus ordertype linetype")
+_OTHER_AMOUNTS = _names("overall userrating reviewscore starrating units")
+_OTHER_AMOUNTS |= _names("order item product", "quantity qty") | _names(
+    "quantity qty", "ordered sold"
+)
+LISTS = _names(f"{_THINGS} {_PEOPLE} sku", "s ids list") | _names("basket history recommendations")
 
 USER = Role(
     "user",
@@ -53,10 +84,20 @@ USER = Role(
         _names(_PEOPLE, _ID) | _names("uid"),
         _names(_PEOPLE),
         _names(_PEOPLE, "name email") | _names("account session", _ID) | _names("email session"),
+        _names(_PEOPLE, "s ids"),
     ),
     position=0,
+    required=True,
 )
-ITEM = Role("item", (_ITEM_IDS, _names(_THINGS), _ITEM_NAMES), position=1)
+ITEM = Role(
+    "item",
+    (
+        *(_ITEM_IDS, _names(_THINGS), _ITEM_CODES, _ITEM_NAMES, _DESCRIPTIONS),
+        LISTS - _names(_PEOPLE, "s ids list"),
+    ),
+    position=1,
+    required=True,
+)
 TIME = Role(
     "time",
     (
@@ -65,30 +106,65 @@ TIME = Role(
         _names("date tdat createdat orderedat purchasedat") | _names(_EVENTS, "date"),
         _names("time") | _names(_EVENTS, "time"),
     ),
+    lenient=True,
 )
-VALUE = Role(
-    "value",
-    (_names("weight value rating bookrating stars score quantity qty count plays playcount"),),
+VALUE = Role("value", (_AMOUNTS, _OTHER_AMOUNTS, FLAGS - {"like"}))
+KIND = Role(
+    "kind",
+    (
+        _names(
+            "event action behavior behaviour interaction activity transaction", "type kind name"
+        ),
+        _names("kind event action behavior behaviour interaction activity"),
+    ),
+    lenient=True,
 )
-ID = Role("id", (_ITEM_IDS, _names("id"), _names(_THINGS)), position=0)
-NAME = Role("name", (_ITEM_NAMES, _names("name"), _names("description label")), position=1)
+LIKE = Role("like")
+# Further columns that may show an event to be no like.
+VERDICT = Role("verdict", (_AMOUNTS | _OTHER_AMOUNTS | FLAGS | AGAINST | STATUSES,), many=True)
+ORDER = Role(
+    "order",
+    (
+        _names("order invoice receipt transaction basket", _ID) | _names("order invoice"),
+        _names("name"),
+    ),
+    lenient=True,
+)
+ID = Role("id", (_ITEM_IDS, _names("id"), _names(_THINGS), _ITEM_CODES), position=0, required=True)
+NAME = Role(
+    "name",
+    (_ITEM_NAMES, _names("name"), _names("description label") | _DESCRIPTIONS),
+    position=1,
+    required=True,
+)
+ATTRIBUTE = Role("attribute", many=True)
 RANK = Role("rank", (_names("rank"), _names("ranking position")))
-SCORE = Role("score", (_names("score"), _names("prediction pred relevance similarity rating")))
+SCORE = Role(
+    "score",
+    (
+        _names("score"),
+        _names("prediction pred predicted est estimate probability")
+        | _names("predicted pred", "rating score"),
+        _names("relevance similarity rating"),
+    ),
+)
+_UNREPORTED = (ORDER, VERDICT, ATTRIBUTE)
 
 
-def _spelling(name: str) -> str:
+@functools.lru_cache(1024)
+def spelling(name: str) -> str:
     """`Customer ID`, `customer_id` and RecBole's `customer_id:token` all give `customerid`."""
     return re.sub(r":(token|float)(_seq)?\s*$|[\W_]", "", name.casefold())
 
 
-def _matches(names: Sequence[str], role: Role, given: Column) -> list[int]:
+def matches(names: Sequence[str], role: Role, given: Column) -> list[int]:
     """The columns with the given name, or else with the role's likeliest usual name."""
-    spellings = [_spelling(name) for name in names]
+    spellings = [spelling(name) for name in names]
     groups = role.usual
     if isinstance(given, str):
         if given in names:
             return [index for index, name in enumerate(names) if name == given]
-        groups = (frozenset({_spelling(given)} - {""}),)
+        groups = (frozenset({spelling(given)} - {""}),)
     for group in groups:
         if found := [index for index, name in enumerate(spellings) if name in group]:
             return found
@@ -99,10 +175,9 @@ def known_names(row: Sequence[str], wanted: Wanted) -> int:
     """How much a row looks like a header: 1 for a usual name, 2 for one that was asked for."""
     asked = {role: given for role, given in wanted.items() if not re.fullmatch(r"\d+", str(given))}
     return sum(
-        2
-        if asked.get(role) and _matches(row, role, asked[role])
-        else bool(_matches(row, role, None))
+        2 if asked.get(role) and matches(row, role, asked[role]) else bool(matches(row, role, None))
         for role in wanted
+        if role not in (*_UNREPORTED, KIND)
     )
 
 
@@ -118,34 +193,40 @@ def choose_columns(
         if given is not None
     }
     for role in [role for role in wanted if role not in chosen]:
-        free = [index for index in range(len(names)) if index not in chosen.values()]
-        found = [free[at] for at in _matches([titles[index] for index in free], role, None)]
+        taken = set(chosen.values())
+        free = [index for index in range(len(names)) if index not in taken]
+        found = [free[at] for at in matches([titles[index] for index in free], role, None)]
         if not has_header and role.position is not None:
-            found = [role.position] if role.position in free else free[:1]
-        if len(found) == 1:
+            found = [role.position] if role.position in free else free[: role.required]
+        if role.many:
+            chosen |= {Role(f"{role.name}_{at}"): at for at in (found if role.usual else free)}
+        elif len(found) == 1:
             chosen[role] = found[0]
         elif found:
             rivals = " or ".join(repr(names[index]) for index in found)
             problem = f"The {role.name} column could be {rivals}. Choose with {role.option}."
-            if role is not TIME:
+            if not role.lenient:
                 raise InputError(f"{problem} {listing}")
-            do_without_times(report, problem)
-        elif role.position is not None:
-            raise InputError(f"Found no {role.name} column. Name it with {role.option}. {listing}")
-    first, second = (role for role in wanted if role.position is not None)
-    if chosen[first] == chosen[second]:
-        raise InputError(f"{first.option} and {second.option} are the same column. {listing}")
-    if not has_header and None in (wanted[first], wanted[second]):
-        notify(
-            report,
-            f"No header found: column {chosen[first]} is the {first.name} and column "
-            f"{chosen[second]} the {second.name}. Change that with {first.option} and "
-            f"{second.option}.",
-        )
+            if role == TIME:
+                do_without_times(report, problem)
+            elif role == KIND:
+                notify(report, f"Kinds of event were left out. {problem}")
+        elif role.required:
+            wide = " If each item has a column, use format='wide' / --format=wide." * (role == ITEM)
+            raise InputError(
+                f"Found no {role.name} column. Name it with {role.option}.{wide} {listing}"
+            )
+    needed = [role for role in wanted if role.required]
+    options = " and ".join(role.option for role in needed)
+    if len({chosen[role] for role in needed}) < len(needed):
+        raise InputError(f"{options} are the same column. {listing}")
+    if not has_header and any(wanted[role] is None for role in needed):
+        places = " and ".join(f"column {chosen[role]} is the {role.name}" for role in needed)
+        notify(report, f"No header found: {places}. Change that with {options}.")
     report["columns"] = {
         role.name: names[chosen[role]] if has_header else chosen[role]
         for role in wanted
-        if role in chosen
+        if role in chosen and role not in _UNREPORTED
     }
     return chosen
 
@@ -154,11 +235,11 @@ def do_without_times(report: Report, problem: str) -> None:
     """Keeps the trouble with a time column that nobody asked for, until a split needs it."""
     report["columns"].pop("time", None)
     report["time_problem"] = problem
-    notify(report, f"Times were left out; only a split by time needs them. {problem}")
+    notify(report, f"Times were left out, so nothing can use order or trends. {problem}")
 
 
 def _given_column(names: Sequence[str], role: Role, given: Column, listing: str) -> int:
-    found = _matches(names, role, given) if isinstance(given, str) else []
+    found = matches(names, role, given) if isinstance(given, str) else []
     if not found and isinstance(given, str | numbers.Integral) and str(given).isdecimal():
         found = [index for index in range(len(names)) if index == int(given)]
     if len(found) != 1:

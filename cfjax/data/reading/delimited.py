@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cfjax._base.errors import InputError
+from cfjax.data.database import literal_path
+from cfjax.data.escapes import TOTALS
 from cfjax.data.reading.layout import Layout
 from cfjax.data.report import Report, count_dropped, notify
 
@@ -15,10 +17,10 @@ if TYPE_CHECKING:
 
 _PIECE = 2**16
 _SHORT, _LONG = "MISSING COLUMNS", "TOO MANY COLUMNS"
-_TOTALS = re.compile(r'"?(grand )?(totals?|sum):?"? *[,;|\t]', re.IGNORECASE)
+_TOTALS = re.compile(rf'"?{TOTALS}"? *[,;|\t]')
 
 
-def write_rows(text: str, layout: Layout, copy: Path, report: Report) -> None:
+def write_rows(text: str, layout: Layout, copy: Path, report: Report, exact: bool) -> None:
     """Writes the data rows alone. Other lines become empty, so line numbers stay true."""
     top = re.match(rf"(?:.*\n?){{{layout.start + layout.has_header}}}", text)
     assert top is not None
@@ -26,13 +28,18 @@ def write_rows(text: str, layout: Layout, copy: Path, report: Report) -> None:
     # The rows are text[start:end]. Copying a large text costs more than parsing it.
     start = top.end()
     left_out = {"above the table": sum(bool(line.strip()) for line in above[: layout.start])}
-    if layout.has_header and text.find(above[layout.start], start) >= 0:
+    if layout.has_header and not exact and text.find(above[layout.start], start) >= 0:
         repeat = f"(?m)^{re.escape(above[layout.start])}$"
         (text, left_out["repeat of the header"]), start = re.subn(repeat, "", text[start:]), 0
     if layout.separator == " " and ("  " in text or "\n " in text or text.startswith(" ")):
         text, start = re.sub(r'(?m)("[^"\n]*")|^ +| +(?= |$)', r"\1", text[start:]), 0
     end, last = len(text), text.rfind("\n", start, -1) + 1
-    if last and (totals := _TOTALS.match(text, last)) and text.find(totals[0], start) == last:
+    if (
+        last
+        and not exact
+        and (totals := _TOTALS.match(text, last))
+        and text.find(totals[0], start) == last
+    ):
         end, left_out["totals below the table"] = last, 1
     for reason, count in left_out.items():
         report["rows"] += count
@@ -78,7 +85,7 @@ def load_rows(
             raise InputError(
                 f"{count:,} lines of {report['source']}, from line {line}, have more {expected}. "
                 "Put quotes around values that contain the separator. If each line lists one "
-                "user's items, use format='adjacency' / --format=adjacency."
+                "user's items, use --format=adjacency (the user comes first) or --format=baskets."
             )
         report["rows"] += count
         count_dropped(report, f"more {expected} (first at line {line})", count)
@@ -99,6 +106,7 @@ def _scan(
     db.execute(
         f"""CREATE OR REPLACE TABLE log AS SELECT {selection} FROM read_csv(
             ?, columns=?, sep=?, quote=?, escape=?, null_padding=?, parallel=?, header=false,
+            new_line='\\n', compression='none',
             auto_detect=false, store_rejects=true, hive_partitioning=false)""",
         [
             literal_path(copy),
@@ -110,8 +118,3 @@ def _scan(
         "SELECT error_type, count(DISTINCT line), min(line) FROM reject_errors GROUP BY ALL"
     )
     return {kind: (count, line) for kind, count, line in faults.fetchall()}
-
-
-def literal_path(path: Path) -> str:
-    """A path in which DuckDB sees no pattern and no URL."""
-    return re.sub(r"[*?[]", r"[\g<0>]", str(path.absolute()))

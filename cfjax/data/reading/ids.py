@@ -1,45 +1,61 @@
-"""A column of ids, as indices into a vocabulary."""
+"""A column of ids, as indices into a vocabulary. The rules look at distinct values only."""
+
+import decimal
+import re
+from typing import NamedTuple
 
 import numpy as np
 
 from cfjax._base.errors import InputError
-from cfjax.data.reading.columns import Role
-from cfjax.data.reading.sources import Table
+from cfjax.data.escapes import unescaped
+from cfjax.data.reading.cells import as_lists, flattened, is_record, objects, split_at
+from cfjax.data.reading.columns import LISTS, Role, spelling
+from cfjax.data.reading.table import Table
 from cfjax.data.reading.values import MISSING
-from cfjax.data.report import count_dropped, notify
-from cfjax.data.vocabulary import FLOAT_SPELLING, Vocabulary
+from cfjax.data.report import notify
+from cfjax.data.vocabulary import FLOAT_SPELLING, Vocabulary, id_text
 
-_EXACT_BELOW = {"float": 2**24, "double": 2**53}
-_NESTED = ("list", "array", "struct", "map", "union")
-_EXCEL_ROUNDED = r"\d([.,]\d+)?E\+\d\d"
 # Spaces, no-break spaces, tabs, line breaks, and the NULs of fixed-width exports.
-_TRIMMED = "trim(id, ' ' || chr(160) || chr(9) || chr(10) || chr(0))"
+_PADDING = " \xa0\t\n\0"
+_WHOLE = re.compile(rf"{FLOAT_SPELLING}|0|-?[1-9][0-9]*")
+_NUMBER = re.compile(
+    r"\s*[-+]?(?:[0-9]{1,40}\.?[0-9]{0,40}|\.[0-9]{1,40})(?:[eE][-+]?[0-9]{1,2})?\s*"
+)
+_ODDITIES = {
+    re.compile(MISSING): "If it means missing, make it blank.",
+    re.compile(r"\d([.,]\d+)?E\+\d\d"): (
+        "A spreadsheet seems to have rounded it, which merges ids: export the column as text."
+    ),
+}
 
 
-def read_ids(table: Table, role: Role, keep: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Returns each row's index and the distinct ids: integers in order, then text in order.
+class Ids(NamedTuple):
+    """Each entry's index into `ids`, or -1 where it is blank.
 
-    Rows with a blank id are counted, and switched off in `keep`.
+    `ids` are integers in order, then text in order. Where cells hold lists there is an entry for
+    each of their ids, and `rows` gives its row.
     """
-    db = table.db
-    as_integers = _spell(table, role)
-    _notice_oddities(table, role)
-    db.execute(
-        """CREATE OR REPLACE TABLE coded AS SELECT raw, id,
-        (dense_rank() OVER (ORDER BY try_cast(id AS BIGINT) NULLS LAST, id) - 1)::INTEGER AS code
-        FROM spelled"""
-    )
-    found = db.execute(f"SELECT code, id{'::BIGINT' * as_integers} AS id FROM coded").fetchnumpy()
-    ids = np.empty(np.max(found["code"], initial=-1) + 1, np.int64 if as_integers else object)
-    ids[found["code"]] = found["id"]
-    matched = db.execute(
-        f'SELECT log.rowid AS place, code FROM log JOIN coded ON log."{role.name}" = raw'
-    ).fetchnumpy()
-    codes = np.full(len(keep), -1, np.int32)
-    codes[matched["place"]] = matched["code"]
-    count_dropped(table.report, f"no {role.name}", int(np.count_nonzero(keep & (codes < 0))))
-    keep &= codes >= 0
-    return codes, ids
+
+    codes: np.ndarray
+    ids: np.ndarray
+    rows: np.ndarray | None = None
+
+
+def read_ids(table: Table, role: Role, lists: bool = False) -> Ids:
+    """`lists` allows several ids in a cell."""
+    (codes, values), rows = table.distinct(role), None
+    entries = _lists_in(table, role, values) if lists else None
+    if entries is not None:
+        rows, codes, values = flattened(codes, entries)
+    if values.dtype == object and any(isinstance(v, tuple) or is_record(v) for v in values[:1000]):
+        raise InputError(
+            f"The {table.describe(role)} holds a list or a record in each row. Give each id a row "
+            f"of its own, or choose another column with {role.option}."
+        )
+    places, ids = _spelled(table, role, values)
+    if len(places) and not np.array_equal(places, np.arange(len(places))):
+        codes = np.append(places, -1).astype(np.int32)[codes]
+    return Ids(codes, ids, rows)
 
 
 def in_use(codes: np.ndarray, ids: np.ndarray) -> tuple[np.ndarray, Vocabulary]:
@@ -51,58 +67,110 @@ def in_use(codes: np.ndarray, ids: np.ndarray) -> tuple[np.ndarray, Vocabulary]:
     return codes, Vocabulary(ids)
 
 
-def _spell(table: Table, role: Role) -> bool:
-    """Makes the table `spelled` of each distinct value, `raw`, with its text, `id`.
-
-    Returns whether the ids are integers, and not text.
-    """
-    kind, db = table.type_of(role), table.db
-    if kind in _NESTED:
-        raise InputError(
-            f"The {table.describe(role)} holds a {kind} in each row. Give each id a row of its "
-            f"own, or choose another column with {role.option}."
-        )
-    is_float = kind in _EXACT_BELOW
-    db.execute(
-        f"""CREATE OR REPLACE TABLE spelled AS SELECT raw, raw::VARCHAR AS id
-        FROM (SELECT DISTINCT "{role.name}" AS raw FROM log)"""
-    )
-    # As a WHERE above, this test would be run on every row of the log.
-    blank = "NOT isfinite(raw)" if is_float else f"{_TRIMMED} = ''"
-    db.execute(f"DELETE FROM spelled WHERE raw IS NULL OR {blank}")
-    if is_float and _example(table, f"abs(raw) > {_EXACT_BELOW[kind]}"):
-        raise InputError(
-            f"The {table.describe(role)} holds floats too large to tell neighbouring ids apart. "
-            "Load it as integers or as text."
-        )
-    whole = not _example(
-        table, f"NOT regexp_full_match({_TRIMMED}, '{FLOAT_SPELLING}|0|-?[1-9][0-9]*')"
-    )
-    # Blanks are padding when they surround numbers or most ids. Otherwise they are part of the id.
-    if table.from_text:
-        padded = f"(SELECT avg((id <> {_TRIMMED})::INTEGER) > 0.5 FROM spelled)"
-        db.execute(f"UPDATE spelled SET id = {_TRIMMED} WHERE {whole} OR {padded}")
-    if whole:
-        db.execute("UPDATE spelled SET id = id[:-3] WHERE suffix(id, '.0') OR suffix(id, ',0')")
-    is_number = is_float or kind.endswith(("int", "integer", "decimal"))
-    return whole and is_number and not _example(table, "try_cast(id AS BIGINT) IS NULL")
-
-
-def _notice_oddities(table: Table, role: Role) -> None:
-    oddities = {
-        f"regexp_full_match(id, '{MISSING}')": "If it means missing, make it blank.",
-        f"regexp_full_match(id, '{_EXCEL_ROUNDED}')": (
-            "A spreadsheet seems to have rounded it, which merges ids: export the column as text."
-        ),
-        f"id <> {_TRIMMED}": "Its spaces count as part of it.",
-    }
-    for condition, advice in oddities.items():
-        if role.name != "name" and (odd := _example(table, condition)):
+def _lists_in(table: Table, role: Role, values: np.ndarray) -> list[tuple] | None:
+    entries = as_lists(values)
+    if entries is not None or values.dtype != object or table.exact:
+        return entries
+    few = set(map(str, values[:1000]))
+    for separator in "|;,":
+        joined = [text for text in few if separator in text]
+        if joined and spelling(str(table.columns[role])) in LISTS:
+            return split_at(values, separator)
+        parts = [part for text in split_at(objects(joined), separator) for part in text]
+        if 3 * len(joined) > len(few) and (few & set(parts) or 2 * len(set(parts)) <= len(parts)):
             notify(
                 table.report,
-                f"{odd[:60]!r} in the {table.describe(role)} was kept as typed. {advice}",
+                f"{min(joined)[:60]!r} in the {table.describe(role)} was kept as one id. If it "
+                f"lists several, call the column '{role.name}s'.",
             )
+    return None
 
 
-def _example(table: Table, condition: str) -> str | None:
-    return table.db.execute(f"SELECT min(id) FROM spelled WHERE {condition}").fetchall()[0][0]
+def _spelled(table: Table, role: Role, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each value's index into the distinct ids, or -1 if it is blank; and those ids."""
+    if values.dtype.kind in "uO" and len(values):
+        whole = all(isinstance(v, int | np.integer) and not isinstance(v, bool) for v in values)
+        if whole and -(2**63) <= min(values) <= max(values) < 2**63:
+            values = values.astype(np.int64)
+    if values.dtype.kind == "i":
+        ids, places = np.unique(values.astype(np.int64), return_inverse=True)
+        return places, ids
+    if values.dtype.kind == "f":
+        finite = np.isfinite(values)
+        if (np.abs(values[finite]) > 2.0 ** (np.finfo(values.dtype).nmant + 1)).any():
+            raise InputError(
+                f"The {table.describe(role)} holds floats too large to tell neighbouring ids "
+                "apart. Load it as integers or as text."
+            )
+        if (values[finite] % 1 == 0).all():
+            places = np.full(len(values), -1)
+            ids, places[finite] = np.unique(values[finite].astype(np.int64), return_inverse=True)
+            return places, ids
+        values = np.where(finite, values.astype(str), "")
+    texts = _tidied(table, role, [v if type(v) is str else _text(v) for v in values.tolist()])
+    distinct = sorted(dict.fromkeys(filter(None, texts)))
+    ids = objects(distinct)
+    numbers = {
+        at: n for at, text in enumerate(distinct) if text < ":" and (n := _number(text)) is not None
+    }
+    if numbers:
+        keys = np.zeros((2, len(ids)), np.int64)
+        keys[1] = 1
+        keys[0, list(numbers)], keys[1, list(numbers)] = list(numbers.values()), 0
+        ids = ids[np.lexsort(keys)]
+    if ids.tolist() == texts:
+        return np.arange(len(ids)), ids
+    index = {text: at for at, text in enumerate(ids.tolist())} | {"": -1}
+    return np.fromiter(map(index.__getitem__, texts), np.int32, len(texts)), ids
+
+
+def _text(value: object) -> str:
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else id_text(value)
+
+
+def _number(text: str) -> int | None:
+    """The integer by which an id sorts, if it is a number."""
+    if len(text) < 19 and text.isascii() and text.isdigit():
+        return int(text)
+    if not _NUMBER.fullmatch(text):
+        return None
+    number = int(decimal.Decimal(text).to_integral_value(decimal.ROUND_HALF_UP))
+    return number if -(2**63) <= number < 2**63 else None
+
+
+def _tidied(table: Table, role: Role, texts: list[str]) -> list[str]:
+    """Undoes what exports do to ids. A blank one becomes empty."""
+    trimmed = [text.strip(_PADDING) for text in texts]
+    padded = (
+        0 if trimmed == texts else sum(a != b for a, b in zip(texts, trimmed, strict=True) if b)
+    )
+    whole = not table.exact and all(map(_WHOLE.fullmatch, filter(None, trimmed)))
+    # Blanks are padding when they surround numbers or most ids. Otherwise they are part of the id.
+    if table.from_text and not table.exact and (whole or 2 * padded > sum(map(bool, trimmed))):
+        texts, padded = trimmed, 0
+    elif trimmed != texts:
+        texts = [text if rest else "" for text, rest in zip(texts, trimmed, strict=True)]
+    if whole:
+        texts = [text[:-2] if text.endswith((".0", ",0")) else text for text in texts]
+    elif table.from_text:
+        texts = [unescaped(text) if text[:1] == "'" else text for text in texts]
+    if role.name in ("user", "item", "id") and not table.exact:
+        short = (
+            []
+            if whole
+            else [
+                text
+                for text in texts
+                if text and (text[0] in "#\\" or len(text) < 5 or "E+" in text)
+            ]
+        )
+        found = {advice: filter(odd.fullmatch, short) for odd, advice in _ODDITIES.items()}
+        if padded:
+            found["Its spaces count as part of it."] = filter(
+                lambda t: t != t.strip(_PADDING), texts
+            )
+        for advice, examples in found.items():
+            if example := min(examples, default=None):
+                where = table.describe(role)
+                notify(table.report, f"{example[:60]!r} in the {where} was kept as typed. {advice}")
+    return texts

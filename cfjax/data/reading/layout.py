@@ -15,7 +15,7 @@ from cfjax.data.reading.columns import Wanted, known_names
 # On a tie the earlier wins: commas and spaces also occur inside values.
 _SEPARATORS = ("::", "\t", ";", "|", ",", " ")
 _SAMPLE_CHARACTERS, _SAMPLE_LINES, _TITLE_LINES = 2**20, 500, 30
-_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
+NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,17 +25,22 @@ class Layout:
     first_row: list[str]  # One field a column.
     has_header: bool
     named: bool = False  # Whether the header has known names, which leaves no doubt about it.
+    below: Sequence[list[str]] = ()  # The next rows.
 
     @property
     def splitter(self) -> str | None:
         """The separator as `str.split` wants it."""
         return None if self.separator == " " else self.separator
 
+    def sample(self, column: int) -> list[str]:
+        rows = self.below if self.has_header else [self.first_row, *self.below]
+        return [row[column] if column < len(row) else "" for row in rows]
+
 
 def find_layout(text: str, wanted: Wanted) -> Layout:
     lines = text[:_SAMPLE_CHARACTERS].split("\n")[:_SAMPLE_LINES]
     samples = {
-        separator: [_fields(line, separator) for line in lines]
+        separator: [fields_of(line, separator) for line in lines]
         for separator in _SEPARATORS
         if any(separator in line for line in lines) or separator == " "
     }
@@ -43,31 +48,33 @@ def find_layout(text: str, wanted: Wanted) -> Layout:
     rows = samples[separator]
     start = _named_row(rows, wanted)
     if start is not None:
-        return Layout(separator, start, rows[start], has_header=True, named=True)
-    width = _usual_width(rows)
+        return Layout(
+            separator, start, rows[start], has_header=True, named=True, below=rows[start + 1 :]
+        )
+    width = usual_width(rows)
     start = next((at for at, row in enumerate(rows) if not _is_title(row, width)), 0)
     first, *below = rows[start:]
     if _is_header(first, below, wanted):
-        return Layout(separator, start, first, has_header=True)
-    return Layout(separator, start, (first + [""] * width)[:width], has_header=False)
+        return Layout(separator, start, first, has_header=True, below=below)
+    return Layout(separator, start, (first + [""] * width)[:width], has_header=False, below=below)
 
 
-def _fields(line: str, separator: str) -> list[str]:
-    line = line[: csv.field_size_limit()]
+def fields_of(line: str, separator: str) -> list[str]:
+    line = line[: csv.field_size_limit()].replace("\r", " ")
     if separator == "::":  # The csv module takes one character only.
         line, separator = line.replace("::", "\x1f"), "\x1f"
     reader = csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True)
     return [field.strip() for field in next(reader, [])]
 
 
-def _usual_width(rows: Sequence[list[str]]) -> int:
+def usual_width(rows: Sequence[list[str]]) -> int:
     widths = collections.Counter(len(row) for row in rows if len(row) > 1 and any(row))
     return max(widths, key=lambda width: (widths[width], width), default=1)
 
 
 def _fit(rows: Sequence[list[str]], separator: str, wanted: Wanted) -> tuple[bool, bool, int]:
     """Orders separators: by a header of known names, then by rows of one width."""
-    width, filled = _usual_width(rows), [row for row in rows if any(row)]
+    width, filled = usual_width(rows), [row for row in rows if any(row)]
     splits_most = 2 * sum(len(row) > 1 for row in filled) > len(filled)
     named = _named_row(rows, wanted)
     # A title such as "Customer product report" also has known names between its spaces.
@@ -97,15 +104,16 @@ def _is_header(first: list[str], below: Sequence[list[str]], wanted: Wanted) -> 
         for at, field in enumerate(first)
         if field
     ]
-    if any(field in column or _NUMBER.fullmatch(field) for field, column in columns):
+    if any(field in column or NUMBER.fullmatch(field) for field, column in columns):
         return False
     return bool(known_names(first, wanted)) or any(
-        column and _look(field) not in map(_look, column) for field, column in columns
+        column and look(field) not in map(look, column) for field, column in columns
     )
 
 
-def _look(field: str) -> str:
-    if _NUMBER.fullmatch(field):
+def look(field: str) -> str:
+    """A rough class, in which the cells of one column tend to agree."""
+    if NUMBER.fullmatch(field):
         return "number"
     if any(character.isdigit() for character in field):
         return "code"

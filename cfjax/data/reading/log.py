@@ -1,5 +1,6 @@
 """From anyone's log to `Interactions`."""
 
+import dataclasses
 import math
 import numbers
 from typing import Any
@@ -11,11 +12,26 @@ from cfjax._base.limits import check_memory
 from cfjax.data.forms import is_matrix
 from cfjax.data.interactions import Interactions
 from cfjax.data.likes import weigh
-from cfjax.data.reading.columns import ITEM, TIME, USER, VALUE, Column, do_without_times
-from cfjax.data.reading.ids import in_use, read_ids
-from cfjax.data.reading.sources import Table, open_table
-from cfjax.data.reading.values import read_numbers, read_times
-from cfjax.data.report import Report, count_dropped, notify
+from cfjax.data.reading.columns import (
+    ITEM,
+    KIND,
+    LIKE,
+    ORDER,
+    TIME,
+    USER,
+    VALUE,
+    VERDICT,
+    Column,
+    do_without_times,
+)
+from cfjax.data.reading.ids import in_use
+from cfjax.data.reading.rows import Rows, read_rows, require_rows
+from cfjax.data.reading.shapes import FORMATS, LISTED
+from cfjax.data.reading.sources import open_table
+from cfjax.data.reading.table import Table
+from cfjax.data.reading.values import read_times
+from cfjax.data.reading.verdicts import read_verdicts
+from cfjax.data.report import Report, count_dropped
 from cfjax.data.times import Times
 
 _BYTES_A_ROW = 65
@@ -28,130 +44,151 @@ def read(
     item_col: Column = None,
     time_col: Column = None,
     value_col: Column = None,
+    kind_col: Column = None,
+    like_col: Column = None,
     min_value: float | None = None,
     weighted: bool = False,
     format: str | None = None,
     time_format: str | None = None,
 ) -> Interactions:
-    """Reads a log of who touched what. Repeats of a pair merge; `.report` accounts for every row.
+    """Reads a log of who touched what. `.report` accounts for every row.
+
+    A dislike or a return makes no edge, but its item counts as seen: that is a negative value,
+    the 0 of a column of only 0 and 1, or a kind such as "refund".
 
     Args:
-      source: a path (a text table, JSON Lines or an adjacency list, gzipped or not, or Parquet);
-        a pandas, Polars or Arrow table; a SciPy sparse users x items matrix; or `Interactions`,
-        which are returned as they are.
+      source: a path (a text table, JSON Lines, Parquet, a workbook, an archive of one of them, or
+        a folder of parts); a pandas, Polars or Arrow table; a sparse users x items matrix of SciPy
+        or JAX; or `Interactions`, which are returned as they are.
       user_col: a name, in any case or spelling, or a position from 0. By default, the column with
         a usual name; without a header, the first.
       item_col: likewise; without a header, the second.
-      time_col: when it happened. Only splits by time need it.
-      value_col: a rating, quantity or count, for `min_value` and `weighted`.
-      min_value: drops rows whose value is below this, before repeats merge.
+      time_col: when it happened.
+      value_col: a rating, quantity or count.
+      kind_col: what happened, such as a view, a cart or a purchase.
+      like_col: 1 for a like and 0 for none, in place of the signs that other columns give.
+      min_value: an event whose value is below this is seen, but no like.
       weighted: weights each pair by the sum of its values, or without a value column by its number
         of rows. Otherwise every pair has weight 1.
-      format: "table" or "adjacency", for a text file. By default, a .txt whose lines differ in
-        length is an adjacency list.
+      format: "table", "adjacency", "baskets", "counted", "blocks" or "wide". It is needed only
+        where a file could be read in two ways, and then the error names them.
       time_format: a `strptime` format such as "%d/%m/%Y", for times that are ambiguous or unusual.
     """
-    if format not in (None, "table", "adjacency"):
-        raise InputError(f"format= / --format must be 'table' or 'adjacency', not {format!r}.")
-    if min_value is not None and not (
-        isinstance(min_value, numbers.Real) and math.isfinite(min_value)
-    ):
-        raise InputError(f"min_value= / --min_value must be a number, not {min_value!r}.")
-    wanted = {USER: user_col, ITEM: item_col, TIME: time_col, VALUE: value_col}
-    given = [role.option for role, column in wanted.items() if column is not None]
-    if isinstance(source, Interactions):
-        if given or min_value is not None:
-            raise InputError("This data is already read. Give the options when reading its source.")
-        return source
-    if given and (is_matrix(source) or format == "adjacency"):
-        raise InputError(f"{given[0]} needs a table: matrices and adjacency lists have no columns.")
-    if is_matrix(source):
-        data = Interactions.from_matrix(source, weighted=weighted, min_value=min_value)
+    columns = {"user_col": user_col, "item_col": item_col, "time_col": time_col}
+    columns |= {"value_col": value_col, "kind_col": kind_col, "like_col": like_col}
+    data = _read(source, {}, min_value, weighted, format, time_format, **columns)
+    if data is not source:
         require_rows(len(data), data.report)
-        return data
-    if min_value is None and not weighted and value_col is None:
-        del wanted[VALUE]
-    with open_table(source, wanted, format) as table:
-        work = f"Reading {len(table):,} rows"
-        check_memory(
-            _BYTES_A_ROW * len(table), work, "Read a part of the log, such as its last months."
-        )
-        keep = np.ones(len(table), bool)
-        (rows, user_ids), (columns, item_ids) = (
-            read_ids(table, role, keep) for role in (USER, ITEM)
-        )
-        values = _apply_values(table, keep, value_col, min_value, weighted)
-        times = _times(table, keep, time_col is not None or time_format is not None, time_format)
-    require_rows(int(keep.sum()), table.report)
-    kept = slice(None) if keep.all() else keep
-    (rows, users), (columns, items) = in_use(rows[kept], user_ids), in_use(columns[kept], item_ids)
-    values = None if values is None else values[kept]
-    data = Interactions.from_indices(
-        rows,
-        columns,
-        users,
-        items,
-        weights=weigh(table.report, values, min_value, weighted),
-        values=values,
-        times=None if times is None else times.ticks.data[kept],
-        ticks_per_second=times and times.ticks_per_second,
-        time_scale=times.time_scale if times else 1,
-        weighted=weighted,
-        min_value=min_value,
-        in_order=table.from_lists,
-        report=table.report,
-    )
-    require_rows(len(data), data.report)
     return data
 
 
-def require_rows(count: int, report: Report) -> None:
-    if not count:
-        causes = "".join(f"; {rows:,} with {why}" for why, rows in report["dropped"].items())
-        raise InputError(
-            f"Nothing is left of {report['source']}: {report['rows']:,} rows read{causes}. "
-            "Check the columns and any minimum value."
+def read_more(source: Any, like: Interactions, **options: Any) -> Interactions:
+    """Reads further events of the log `like`, for `like.extended`. They need hold no like.
+
+    The log's columns, format, spellings, `min_value` and weighting apply where they fit and
+    `options`, which are those of `read`, do not say otherwise.
+    """
+    if isinstance(source, Interactions):
+        return read(source, **options)
+    own = {"min_value": like.min_value, "weighted": like.weighted}
+    given = {
+        name: value for name, value in options.items() if value is not None and value is not False
+    }
+    data = _read(source, like.report, **own | given)
+    require_rows(data.events.size, data.report)
+    return data
+
+
+def _read(
+    source: Any,
+    habits: Report,
+    min_value: float | None = None,
+    weighted: bool = False,
+    format: str | None = None,
+    time_format: str | None = None,
+    **columns: Column,
+) -> Interactions:
+    if format is not None and format not in FORMATS:
+        raise InputError(f"format= / --format must be one of {', '.join(FORMATS)}, not {format!r}.")
+    if min_value is not None:
+        if not (isinstance(min_value, numbers.Real) and math.isfinite(min_value)):
+            raise InputError(f"min_value= / --min_value must be a number, not {min_value!r}.")
+        min_value = float(min_value)
+    value = dataclasses.replace(VALUE, lenient=min_value is None and not weighted)
+    wanted = {
+        role.preferring(habits.get("columns", {}).get(role.name)): columns.pop(
+            f"{role.name}_col", None
         )
+        for role in (USER, ITEM, TIME, value, KIND, LIKE, VERDICT, ORDER)
+    }
+    if columns:
+        raise InputError(f"{min(columns)}= is not an option of reading.")
+    given = {role: column is not None for role, column in wanted.items()}
+    options = [role.option for role in given if given[role]]
+    if isinstance(source, Interactions):
+        if options or min_value is not None or (weighted and not source.weighted):
+            raise InputError("This data is already read. Give the options when reading its source.")
+        return source
+    if options and (is_matrix(source) or format in (*LISTED, "wide")):
+        raise InputError(f"{options[0]} needs a table: matrices and lists have no such columns.")
+    if is_matrix(source):
+        return Interactions.from_matrix(source, weighted=weighted, min_value=min_value)
+    with open_table(source, wanted, format, habits) as table:
+        advice = "Read a part of the log, such as its last months."
+        check_memory(_BYTES_A_ROW * len(table), f"Reading {len(table):,} rows", advice)
+        found = read_rows(table)
+        verdicts = read_verdicts(table, found.keep, given, min_value, weighted)
+        times = _times(table, found, given[TIME] or time_format is not None, time_format)
+    users, items, rows = found.kept()
+    require_rows(len(users), table.report)
+    table.report["rows"] += len(users) - int(np.count_nonzero(found.keep))
+    (users, user_ids), (items, item_ids) = (
+        in_use(users, found.users.ids),
+        in_use(items, found.items.ids),
+    )
+    values, kinds = (
+        None if part is None else part[rows] for part in (verdicts.values, verdicts.kinds)
+    )
+    dislikes = {reason: marks[rows] for reason, marks in verdicts.dislikes.items()}
+    rule = verdicts.min_value, weighted, kinds, verdicts.kind_names
+    return Interactions.from_indices(
+        users,
+        items,
+        user_ids,
+        item_ids,
+        weights=weigh(table.report, values, *rule, dislikes),
+        values=values,
+        kinds=kinds,
+        kind_names=verdicts.kind_names,
+        times=times and times.ticks.data[rows],
+        in_order=table.in_order,
+        report=table.report,
+        ticks_per_second=times and times.ticks_per_second,
+        time_scale=times.time_scale if times else 1,
+        weighted=bool(weighted),
+        min_value=verdicts.min_value,
+    )
 
 
-def _apply_values(
-    table: Table, keep: np.ndarray, value_col: Column, min_value: float | None, weighted: bool
-) -> np.ndarray | None:
-    """Switches off the rows that their value rules out, and returns the weights, if any."""
-    if VALUE not in table:
-        if min_value is not None:
-            raise InputError(
-                f"min_value= / --min_value needs a column: name it with {VALUE.option}."
-            )
-        return None
-    if min_value is None and not weighted:
-        notify(table.report, f"{VALUE.option} has no effect without min_value or weighted.")
-        return None
-    if value_col is None:
-        notify(table.report, f"Using the {table.describe(VALUE)}. Change that with {VALUE.option}.")
-    values = read_numbers(table, VALUE, keep)
-    count_dropped(table.report, "no value", np.count_nonzero(keep & ~np.isfinite(values)))
-    keep &= np.isfinite(values)
-    return values
-
-
-def _times(table: Table, keep: np.ndarray, required: bool, time_format: str | None) -> Times | None:
+def _times(table: Table, found: Rows, required: bool, time_format: str | None) -> Times | None:
     """Times that were asked for may drop rows or fail. Times that were only found do neither."""
-    import duckdb
-
+    keep = found.keep
     if TIME not in table:
         if required:
             raise InputError(f"time_format= / --time_format needs a column: use {TIME.option}.")
         return None
     try:
         times = read_times(table, keep, time_format)
-    except (InputError, duckdb.Error) as error:
+    except InputError as error:
         if required:
             raise
         do_without_times(table.report, str(error))
         return None
+    if found.leaders is not None:
+        own = np.where(np.ma.getmaskarray(times.ticks), found.leaders, np.arange(len(keep)))
+        times = times._replace(ticks=times.ticks[own])
     blank = keep & np.ma.getmaskarray(times.ticks)
-    count = int(blank.sum())
+    count = int(np.count_nonzero(blank))
     if count and not required:
         do_without_times(
             table.report,

@@ -1,218 +1,277 @@
-"""Any file or data frame, as a DuckDB table of the columns that are wanted."""
+"""Any file or data frame, as a `Table` of the columns that are wanted."""
 
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import os
 import re
-import tempfile
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from cfjax._base.errors import InputError
-from cfjax.data.reading.adjacency import parse_adjacency
-from cfjax.data.reading.columns import Role, Wanted, choose_columns
-from cfjax.data.reading.delimited import literal_path, load_rows, write_rows
+from cfjax.data.database import literal_path, scratch_file
+from cfjax.data.escapes import is_exact
+from cfjax.data.reading import shapes
+from cfjax.data.reading.archives import unpacked
+from cfjax.data.reading.columns import ITEM, USER, Role, Wanted
+from cfjax.data.reading.delimited import load_rows, write_rows
 from cfjax.data.reading.layout import Layout, find_layout
-from cfjax.data.reading.text import read_text
+from cfjax.data.reading.table import Table
+from cfjax.data.reading.text import decoded
 from cfjax.data.report import Report, new_report, notify
 from cfjax.data.vocabulary import id_text
 
 if TYPE_CHECKING:
     import pandas as pd
-    from duckdb import DuckDBPyConnection
 
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
-_LINE = re.compile(r".*\S.*")
-
-
-@dataclasses.dataclass
-class Table:
-    """The DuckDB table `log`, in the source's row order, with a column named for each role.
-
-    SQL sees role names and positions only. Paths and the source's own names are bound as values.
-    """
-
-    db: DuckDBPyConnection
-    report: Report
-    from_text: bool = False
-    separator: str | None = None
-    from_lists: bool = False
-
-    def __len__(self) -> int:
-        return self.db.table("log").shape[0]
-
-    def __contains__(self, role: Role) -> bool:
-        return role.name in self.report["columns"]
-
-    def describe(self, role: Role) -> str:
-        return f"{role.name} column {self.report['columns'][role.name]!r}"
-
-    def type_of(self, role: Role) -> str:
-        """DuckDB's name for the column's type, in lower case."""
-        return self.db.sql(f'SELECT "{role.name}" FROM log').types[0].id
-
-    def fetch(self, expression: str, relation: str = "log") -> np.ma.MaskedArray:
-        """An SQL expression for every row, masked where it is NULL."""
-        result = self.db.execute(f"SELECT {expression} AS result FROM {relation}")
-        return np.ma.asarray(result.fetchnumpy()["result"])
+_PARQUET = b"PAR1\x15"
+_SAMPLE_ROWS = 500
 
 
 @contextlib.contextmanager
-def open_table(source: Any, wanted: Wanted, format: str | None = None) -> Iterator[Table]:
-    import duckdb
-
+def open_table(
+    source: Any, wanted: Wanted, format: str | None = None, habits: Report | None = None
+) -> Iterator[Table]:
+    """`habits` is the report of an earlier source of the same kind."""
     is_path = isinstance(source, str | os.PathLike)
     name = os.fspath(source) if is_path else f"a {type(source).__name__}"
-    offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+    if format is None and any(wanted.get(role) is not None for role in (USER, ITEM)):
+        format = "table"
     try:
-        with (
-            tempfile.TemporaryDirectory(prefix="cfjax-") as scratch,
-            duckdb.connect(config={**offline, "temp_directory": scratch}) as db,
-        ):
-            db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-            table = Table(db, new_report(name))
+        with contextlib.ExitStack() as cleanup:
+            table = Table(new_report(name), cleanup, habits or {})
             if is_path:
-                _load_file(table, Path(name).expanduser(), Path(scratch, "rows"), wanted, format)
+                _load_path(table, Path(name).expanduser(), wanted, format)
             else:
-                _load_frame(table, source, wanted)
+                _load_object(table, source, wanted, format)
             if not len(table):
                 raise InputError(f"There are no data rows in {name}.")
             table.report["rows"] += len(table)
             yield table
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror or error}.") from error
-    except duckdb.Error as error:
-        cause = str(error).splitlines()[0].replace(str(Path(scratch, "rows")), name)
-        raise InputError(f"Cannot read {name}: {cause}") from error
 
 
-def _load_file(table: Table, path: Path, copy: Path, wanted: Wanted, format: str | None) -> None:
-    if _is_parquet(path):
-        scan = "read_parquet(?, hive_partitioning=false)"
-        _load_scan(table, scan, [literal_path(path)], wanted)
-        return
-    text = read_text(path, table.report)
+def _load_path(table: Table, path: Path, wanted: Wanted, format: str | None) -> None:
+    files = _parts(path) if path.is_dir() else [path]
+    if all(map(_is_parquet, files)):
+        # Folders such as day=5 are columns, but only those below the given one.
+        hive = path.is_dir() and "=" not in str(path.absolute())
+        return _load_parquet(table, files, hive, wanted, format)
+    contents, names = zip(*map(unpacked, files), strict=True)
+    content, name = b"\n".join(contents), names[0]
+    del contents
+    copy = table.cleanup.enter_context(scratch_file())
+    if content.startswith(_PARQUET):
+        copy.write_bytes(content)
+        return _load_parquet(table, [copy], False, wanted, format)
+    text = decoded(content, table.report)
+    del content
+    if not text or text.isspace():
+        raise InputError(f"{path} is empty.")
     table.from_text = True
-    if _JSON_START.match(text) or _has_suffix(path, ".json", ".jsonl", ".ndjson"):
+    if _JSON_START.match(text) or name.lower().endswith((".json", ".jsonl", ".ndjson")):
         copy.write_text(text, encoding="utf-8")
-        _load_json(table, copy, wanted)
-        return
+        return _load_json(table, copy, wanted)
     layout = find_layout(text, wanted)
-    may_be_lists = _has_suffix(path, ".txt") and all(given is None for given in wanted.values())
-    if format == "adjacency" or (format is None and may_be_lists and _is_ragged(text, layout)):
-        _load_adjacency(table, text, layout, wanted)
-        return
-    table.separator = layout.separator
-    chosen = choose_columns(layout.first_row, layout.has_header, wanted, table.report)
-    write_rows(text, layout, copy, table.report)
+    if format is None and not layout.named:
+        format = table.habits.get("format")
+        format = format or (
+            "table" if any(given is not None for given in wanted.values()) else None
+        )
+    if (format := format or shapes.format_of(text, layout, name, str(path))) != "table":
+        return _load_reshaped(table, _reshaped(text, layout, format), wanted, format)
+    table.separator, table.exact = layout.separator, is_exact(text)
+    chosen = table.choose(layout.first_row, layout.has_header, wanted, layout.sample)
+    write_rows(text, layout, copy, table.report, table.exact)
     del text
-    load_rows(table.db, copy, layout, _selection(chosen), table.report)
+    return load_rows(table.db, copy, layout, _selection(chosen), table.report)
 
 
-def _has_suffix(path: Path, *suffixes: str) -> bool:
-    return path.name.lower().removesuffix(".gz").endswith(suffixes)
+def _parts(folder: Path) -> list[Path]:
+    """The files of a table that was written in parts."""
+    if (folder / "_delta_log").exists():
+        raise InputError(f"{folder} is a Delta table, which keeps deleted rows. Export it first.")
+    files = [
+        file
+        for file in sorted(folder.rglob("*"))
+        if not any(part.startswith(("_", ".")) for part in file.relative_to(folder).parts)
+        and file.is_file()
+    ]
+    parts = [file for file in files if _is_parquet(file)]
+    if parts := parts or [file for file in files if file.name.startswith("part-")]:
+        return parts
+    raise InputError(f"Cannot read {folder}: it is a folder, and holds no Parquet or part-* files.")
 
 
 def _is_parquet(path: Path) -> bool:
     if not path.is_file():  # A pipe can be read only once.
         return False
     with path.open("rb") as file:
-        return file.read(5) == b"PAR1\x15" or _has_suffix(path, ".parquet")
+        return file.read(5) == _PARQUET or path.suffix.lower() == ".parquet"
 
 
 def _selection(chosen: dict[Role, int]) -> str:
     return ", ".join(f'c{index} AS "{role.name}"' for role, index in chosen.items())
 
 
-def _load_scan(table: Table, scan: str, parameters: list[Any], wanted: Wanted) -> None:
-    names = [row[0] for row in table.db.execute(f"DESCRIBE FROM {scan}", parameters).fetchall()]
-    chosen = choose_columns(names, True, wanted, table.report)
-    aliases = ", ".join(f"c{index}" for index in range(len(names)))
-    query = f"CREATE TABLE log AS SELECT {_selection(chosen)} FROM {scan} AS source({aliases})"
-    table.db.execute(query, parameters)
+def _load_parquet(
+    table: Table, files: list[Path], hive: bool, wanted: Wanted, format: str | None
+) -> None:
+    scan = (
+        f"read_parquet(?, union_by_name=true, hive_partitioning={hive}, hive_types_autocast=false)"
+    )
+    _load_scan(table, scan, [[literal_path(file) for file in files]], wanted, format)
+
+
+def _load_scan(
+    table: Table, scan: str, parameters: list[Any], wanted: Wanted, format: str | None
+) -> None:
+    db = table.db
+    names = [row[0] for row in db.execute(f"DESCRIBE FROM {scan}", parameters).fetchall()]
+    source = f"{scan} AS source({', '.join(f'c{index}' for index in range(len(names)))})"
+
+    def sample(at: int) -> list[str]:
+        query = f"SELECT coalesce(c{at}::VARCHAR, '') FROM {source} LIMIT {_SAMPLE_ROWS}"
+        return [cell for (cell,) in db.execute(query, parameters).fetchall()]
+
+    if format not in (None, "table") or (format is None and shapes.is_wide(names, sample)):
+        return _load_frame(
+            table, db.execute(f"FROM {scan}", parameters).df(), wanted, format or "wide"
+        )
+    chosen = table.choose(names, True, wanted, sample)
+    db.execute(f"CREATE TABLE log AS SELECT {_selection(chosen)} FROM {source}", parameters)
+    return None
 
 
 def _load_json(table: Table, copy: Path, wanted: Wanted) -> None:
-    path = literal_path(copy)
-    found = table.db.execute("DESCRIBE FROM read_json(?, hive_partitioning=false)", [path])
-    # Single values are read as text, so that no guess at a type can change an id.
-    types = {
-        name: kind if kind.endswith(("]", ")")) else "VARCHAR"
-        for name, kind, *_ in found.fetchall()
-    }
-    _load_scan(table, "read_json(?, columns=?, hive_partitioning=false)", [path, types], wanted)
+    """Every line has a say in the keys. Values are text, so no guess at a type changes an id."""
+    db, path = table.db, literal_path(copy)
+    keys = db.execute(
+        """SELECT key FROM (SELECT unnest(keys) AS key, generate_subscripts(keys, 1) AS place FROM
+        (SELECT DISTINCT json_keys(json) AS keys
+        FROM read_json_objects(?, hive_partitioning=false)))
+        WHERE key <> '' GROUP BY key ORDER BY min(place), key""",
+        [path],
+    )
+    names = [key for (key,) in keys.fetchall()]
+    scan = "read_json(?, columns=?, records=true, hive_partitioning=false)"
+
+    def sample(at: int) -> list[str]:
+        cells = db.execute(f"FROM {scan} LIMIT {_SAMPLE_ROWS}", [path, {names[at]: "VARCHAR"}])
+        return [cell or "" for (cell,) in cells.fetchall()]
+
+    chosen = table.choose(names, True, wanted, sample)
+    used = sorted(set(chosen.values()))
+    source = f"{scan} AS source({', '.join(f'c{at}' for at in used)})"
+    query = f"CREATE TABLE log AS SELECT {_selection(chosen)} FROM {source}"
+    db.execute(query, [path, {names[at]: "VARCHAR" for at in used}])
 
 
-def _is_ragged(text: str, layout: Layout) -> bool:
-    """Whether lines of fields between spaces or tabs, under no header, differ in length."""
-    if layout.named or layout.separator not in " \t":
-        return False
-    lengths = (len(line[0].split(layout.splitter)) for line in _LINE.finditer(text))
-    first = next(lengths, 0)
-    return any(length != first for length in lengths)
-
-
-def _load_adjacency(table: Table, text: str, layout: Layout, wanted: Wanted) -> None:
+def _reshaped(text: str, layout: Layout, format: str) -> pd.DataFrame:
     import pandas as pd
 
-    users, counts, items = parse_adjacency(text.split("\n"), layout.splitter)
-    owners = np.array(users, object)
-    # A user without items becomes a row without an item, which is dropped and counted.
-    idle = owners[counts == 0]
-    first, second = (role for role in wanted if role.position is not None)
-    columns = {
-        first.name: np.concatenate([np.repeat(owners, counts), idle]),
-        second.name: np.array(items + [""] * len(idle), object),
-    }
-    table.db.register("frame", pd.DataFrame(columns, dtype=object))
-    table.db.execute("CREATE TABLE log AS FROM frame")
-    table.from_lists = True
-    table.report["columns"] = {first.name: "first field", second.name: "other fields"}
+    if format in shapes.LISTED:
+        return shapes.listed_events(text, layout, format)
+    if format == "blocks":
+        return shapes.block_events(text, layout)
+    lines = text.split("\n")[layout.start :]
+    names, *rows = (shapes.entries_of(line, layout.separator) for line in lines if line.strip())
+    if any(len(row) > len(names) for row in rows) or len(names) < 2:
+        raise InputError(f"The first line must name every column: {shapes.FORMATS['wide']}.")
+    filled = [row + [""] * (len(names) - len(row)) for row in rows if row != names]
+    return shapes.wide_events(pd.DataFrame(filled, columns=names, dtype=object))
+
+
+def _load_reshaped(table: Table, events: pd.DataFrame, wanted: Wanted, format: str) -> None:
+    table.in_order, table.report["format"] = format in shapes.LISTED, format
+    _load_frame(table, events, wanted, "table")
     notify(
         table.report,
-        "Read as an adjacency list: each line is a user, then their items. For columns, use "
-        "format='table' / --format=table.",
+        f"Read with --format={format}: {shapes.FORMATS[format]}. For a column of users and one of "
+        "items, use format='table' / --format=table.",
     )
 
 
-def _load_frame(table: Table, frame: Any, wanted: Wanted) -> None:
-    import pandas as pd
+class _Stream:
+    """Shows DuckDB only Arrow's C interface, for which it needs no other package."""
 
-    if isinstance(frame, pd.DataFrame):
-        has_header = list(frame.columns) != list(range(frame.shape[1]))
-        names = [str(name) for name in frame.columns]
-        chosen = choose_columns(names, has_header, wanted, table.report)
-        columns = {role.name: _one_type(frame.iloc[:, index]) for role, index in chosen.items()}
-        table.db.register("frame", pd.DataFrame(columns, copy=False))
-        table.db.execute("CREATE TABLE log AS FROM frame")
-    elif hasattr(frame, "__arrow_c_stream__") or hasattr(frame, "collect_schema"):
-        table.db.register("frame", frame)
-        _load_scan(table, "frame", [], wanted)
-    else:
+    def __init__(self, frame: Any) -> None:
+        self.__arrow_c_stream__ = frame.__arrow_c_stream__
+
+
+def _load_object(table: Table, source: Any, wanted: Wanted, format: str | None) -> None:
+    if isinstance(source, Mapping | list):
+        import pandas as pd
+
+        try:
+            source = pd.DataFrame(source)
+        except (ValueError, TypeError) as error:
+            raise InputError(
+                f"Cannot read {table.report['source']} as a table: {error}."
+            ) from error
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(source, pandas.DataFrame | pandas.Series):
+        frame = source.to_frame(source.name or "value") if source.ndim == 1 else source
+        return _load_frame(table, frame, wanted, format)
+    if hasattr(source, "collect_schema") and hasattr(source, "collect"):
+        source = source.collect()
+    if hasattr(source, "read_all"):  # A reader gives its batches only once.
+        source = source.read_all()
+    if not hasattr(source, "__arrow_c_stream__"):
         raise InputError(
             f"Cannot read {table.report['source']}. Pass a path, or a pandas, Polars or Arrow "
-            "table; `read` also takes a SciPy sparse matrix."
+            "table; `read` also takes a SciPy sparse matrix or a BCOO."
         )
+    table.db.register("frame", _Stream(source))
+    return _load_scan(table, "frame", [], wanted, format)
 
 
-def _one_type(column: pd.Series) -> pd.Series:
-    """DuckDB guesses the type of Python objects from a sample; here every value has a say."""
-    from pandas.api.types import infer_dtype
+def _load_frame(table: Table, frame: pd.DataFrame, wanted: Wanted, format: str | None) -> None:
+    labels = frame.columns.tolist()
+    has_header = labels != list(range(len(labels)))
+    levels = [name for name in frame.index.names if name is not None and name not in labels]
+    if (
+        format == "wide"
+        and not levels
+        and frame.dtypes.map(lambda t: t.kind in "biuf").all()
+        and not shapes.names_a_side(str(labels[0] if labels else ""))
+    ):
+        frame = frame.rename_axis("user")
+        levels = ["user"]
+    if levels and (
+        has_header or len(levels) > 1 or format == "wide" or shapes.names_a_side(str(levels[0]))
+    ):
+        frame, has_header = frame.reset_index(levels), True
+    names = [str(name) for name in frame.columns.tolist()]
 
-    column = column.reset_index(drop=True)
-    if column.dtype == "category":
-        column = column.astype(object if column.hasnans else column.cat.categories.dtype)
-    if column.dtype.name.startswith("period"):
+    def sample(at: int) -> list[str]:
+        cells = frame.iloc[:_SAMPLE_ROWS, at]
+        return [
+            "" if blank else id_text(cell) for cell, blank in zip(cells, cells.isna(), strict=True)
+        ]
+
+    if format == "wide" or (format is None and has_header and shapes.is_wide(names, sample)):
+        return _load_reshaped(table, shapes.wide_events(frame), wanted, "wide")
+    if format not in (None, "table"):
+        raise InputError(
+            f"--format={format} is for text files, and this is {table.report['source']}."
+        )
+    chosen = table.choose(names, has_header, wanted, sample)
+    columns = [column for _, column in frame.items()]
+    table.frame = {role: _simplified(columns[at]) for role, at in chosen.items()}
+    return None
+
+
+def _simplified(column: pd.Series) -> pd.Series:
+    """Numbers and times that pandas holds in some other way become plain ones."""
+    if column.dtype.kind != "O":
+        return column
+    if (name := column.dtype.name).startswith("period"):
         return column.dt.to_timestamp()
-    if column.dtype != object or (kind := infer_dtype(column)) in ("string", "bytes"):
-        return column
-    if kind == "integer" and column.dropna().abs().max() < 2**63:
-        return column.astype("Int64")
-    if column.map(lambda value: isinstance(value, list | tuple | set | dict | np.ndarray)).any():
-        return column
-    return column.map(id_text, na_action="ignore")
+    if name == "category" and column.cat.categories.dtype.kind == "M":
+        return column.astype(column.cat.categories.dtype)
+    return column.infer_objects() if name == "object" and not column.hasnans else column

@@ -3,13 +3,14 @@
 One spelling must fit a whole column. Where two fit and disagree, that is an error, not a guess.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from cfjax._base.errors import InputError
 from cfjax.data.reading.columns import TIME, Role
-from cfjax.data.reading.sources import Table
+from cfjax.data.reading.table import Table
 from cfjax.data.report import notify
 from cfjax.data.times import MICROSECONDS, Times, times_of_numbers
 
@@ -37,22 +38,43 @@ _GROUPED = {
 _WHOLE = {
     "a count": "CASE WHEN NOT (contains(x, '.') OR contains(x, '-')) THEN try_cast(x AS BIGINT) END"
 }
+# Only a cell that may need it pays for trimming.
+_TRIMMED = r"""CASE WHEN strlen(x) <> length(x) OR x < '!' OR suffix(x, ' ') OR suffix(x, chr(9))
+    THEN trim(regexp_replace(replace(x, '−', '-'), '[\s\pZ\x{200b}]+', ' ', 'g')) ELSE x END"""
+# A zone after a clock, as in 10:00 -0500, 10:00 GMT+1 or 10:00:00 +0000 UTC, joins the clock.
+_CLOCK_END = r"(:\d\d(?:\.\d+)?(?: ?[AaPp][Mm])?)"
+_ZONED = rf"""regexp_replace(regexp_replace(regexp_replace(x,
+    '{_CLOCK_END} ?(?:UTC|GMT)?([-+]\d\d?(?::?\d\d)?)( [A-Z]+| \(.*\))?$', '\1\2'),
+    '{_CLOCK_END} ?(UTC|GMT|Z)$', '\1+00'),
+    '{_CLOCK_END}([-+])(\d(:\d\d)?)$', '\1\20\3')"""
 # Time zones are slow, so the commonest form skips them. Without the test for four digits, DuckDB
 # would read 01/02/24 as a day in the year 1.
-_ISO_TIME = r"""CASE
+_ISO_TIME = rf"""CASE
     WHEN x LIKE '____-__-_____:__:__' THEN epoch_us(try_cast(x AS TIMESTAMP))
-    WHEN regexp_matches(x, '^\s*\d{4}\D') THEN epoch_us(try_cast(x AS TIMESTAMPTZ)) END"""
-_CLOCKS = (" %H:%M", " %H:%M:%S", "", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S.%f", " %H:%M:%S %z")
+    WHEN regexp_matches(x, '^\d{{4}}\D') THEN epoch_us(coalesce(
+        CASE WHEN NOT (contains(x, 'GMT') OR contains(x, 'UTC'))
+            THEN try_cast(x AS TIMESTAMPTZ) END,
+        try_cast(regexp_replace({_ZONED}, '([T ]\d\d?:\d\d)([-+])', '\1:00\2') AS TIMESTAMPTZ)))
+    END"""
+_PLAIN_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?", re.ASCII)
+_YEAR_LAST = ["%a %b %d %H:%M:%S %z %Y", "%a %b %d %H:%M:%S %Y"]
+_CLOCKS = (" %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S.%f")
 
 
 def _dates(*days: str, shaped: str = "") -> str:
     """Reads ISO 8601, or text that matches `shaped` by one of the date formats and any clock."""
     # %y goes first: %Y would take 24 for the year 24.
     days = (*(day.replace("%Y", "%y") for day in days), *days)
-    formats = [day + clock for clock in _CLOCKS for day in days]
-    # Whatever stands between the parts of the date, and before the hour, becomes one space.
-    spaced = r"regexp_replace(x, '^\s*(\w+)[-./ ]+(\w+)[-./, ]+(\d+)[T, ]*', '\1 \2 \3 ')"
-    parsed = f"epoch_us(try_strptime(trim({spaced}), {formats}))"
+    plain = [day + clock for clock in (*_CLOCKS[:2], "", *_CLOCKS[2:]) for day in days]
+    zoned = [f"{day}{clock}%z" for clock in _CLOCKS for day in days]
+    # A weekday goes, and what stands between the parts of the date, or before the hour, is a space.
+    shape = r"^(?:(?i:mon|tue|wed|thu|fri|sat|sun)\w*,? )?(\w+)[-./ ]+(\w+)[-./, ]+(\d+)[T,: ]*"
+    spaced = r"'\1 \2 \3 '"
+    attempts = (
+        f"epoch_us(try_strptime(trim(regexp_replace({text}, '{shape}', {spaced})), {formats}))"
+        for text, formats in (("x", plain), (_ZONED, zoned))
+    )
+    parsed = f"coalesce({', '.join(attempts)})"
     return f"coalesce({_ISO_TIME}, CASE WHEN regexp_matches(x, '{shaped}') THEN {parsed} END)"
 
 
@@ -60,39 +82,57 @@ _TIME_SPELLINGS: Sequence[Rivals] = (
     {"ISO 8601": _ISO_TIME},
     {
         "the day first": _dates("%d %m %Y"),
-        "the month first": _dates("%m %d %Y", shaped=r"^\s*\d+[-/ ]"),
-        "the year first": _dates("%y %m %d", shaped=r"^\s*\d\d-"),
+        "the month first": _dates("%m %d %Y", shaped=r"^\d+[-/ ]"),
+        "the year first": _dates("%y %m %d", shaped=r"^\d\d-"),
     },
     {"a named month": _dates("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")},
+    {"the year last": f"epoch_us(try_strptime(x, {_YEAR_LAST}))"},
 )
 
 
 def read_numbers(table: Table, role: Role, keep: np.ndarray) -> np.ndarray:
     """Each row's number as float64, NaN where blank. Only the rows in `keep` must make sense."""
-    if table.type_of(role) not in ("varchar", "enum"):
-        numbers = table.fetch(f'"{role.name}"::DOUBLE')
-    else:
+    numbers = table.plain(role)
+    if numbers is None or numbers.dtype.kind == "M":
         fix = "Write plain numbers such as 1234.5, without thousands separators or units."
         _, numbers = _settle(table, role, keep, _number_spellings(table), "a number", fix)
-    return np.ma.filled(numbers.astype(float), np.nan)
+    return np.ma.filled(numbers.astype(float, copy=False), np.nan)
 
 
 def read_times(table: Table, keep: np.ndarray, time_format: str | None) -> Times:
     """Each row's time. Dates become microseconds since 1970 (UTC)."""
-    kind = table.type_of(TIME)
-    if kind.startswith(("timestamp", "date")):
-        return Times(table.fetch('epoch_us("time"::TIMESTAMP)'), MICROSECONDS)
-    if kind.endswith(("int", "integer")) and time_format is None:
-        return times_of_numbers(table.fetch('"time"::BIGINT'), keep)
+    plain = table.plain(TIME)
+    if plain is not None and plain.dtype.kind == "M":
+        return Times(plain.astype("M8[us]", copy=False).view(np.int64), MICROSECONDS)
+    if time_format is None:
+        if plain is not None and plain.dtype.kind != "b":
+            return times_of_numbers(plain, keep)
+        if (dates := _plain_dates(table)) is not None:
+            return Times(np.ma.asarray(dates.view(np.int64)), MICROSECONDS)
     spellings = [_WHOLE, *_TIME_SPELLINGS, *_number_spellings(table)]
-    if time_format is not None:
-        pattern = time_format.replace("'", "''")
-        spellings = [{time_format: f"epoch_us(try_strptime(trim(x), '{pattern}'))"}]
+    if pattern := time_format or table.habits.get("time_format"):
+        table.report["time_format"] = pattern
+        quoted = pattern.replace("'", "''")
+        spellings = [
+            {pattern: f"epoch_us(try_strptime(x, '{quoted}'))"},
+            *spellings * (not time_format),
+        ]
     fix = "Give the format with time_format= / --time_format, such as '%d/%m/%Y %H:%M'."
     meaning, times = _settle(table, TIME, keep, spellings, "a time", fix)
     if meaning in _WHOLE or times.dtype.kind == "f":
         return times_of_numbers(times, keep)
     return Times(times, MICROSECONDS)
+
+
+def _plain_dates(table: Table) -> np.ndarray | None:
+    """A few dates that NumPy can read, which spares a live update the start of DuckDB."""
+    if table.frame is None or len(table) > _SAMPLE_ROWS or "time_format" in table.habits:
+        return None
+    texts = [str(cell).removesuffix("Z") for cell in table.frame[TIME].tolist()]
+    try:
+        return np.array(texts, "M8[us]") if all(map(_PLAIN_ISO.fullmatch, texts)) else None
+    except ValueError:
+        return None
 
 
 def _number_spellings(table: Table) -> list[Rivals]:
@@ -107,11 +147,13 @@ def _settle(
     stride = -(-len(keep) // _SAMPLE_ROWS)
     table.db.execute(
         f"""CREATE OR REPLACE VIEW cells AS
-            SELECT rowid AS place, "{role.name}"::VARCHAR AS x FROM log;
+            SELECT place, {_TRIMMED} AS x FROM {table.text_of(role)};
         CREATE OR REPLACE TABLE few AS FROM cells WHERE place % {stride} = 0"""
     )
+    habit = table.habits.get("spellings", {}).get(role.name)
+    habitual = [{habit: rivals[habit]} for rivals in spellings if habit in rivals]
     failures = []
-    for rivals in spellings:
+    for rivals in [*habitual, *spellings]:
         fits = {}
         for meaning, expression in rivals.items():
             # A sample rules most spellings out before a pass over the whole column.
@@ -133,7 +175,9 @@ def _settle(
                         f"{_cell(table, role, differ.argmax())} could be read with {meaning} or "
                         f"{rival}, and no other row settles it. {fix}"
                     )
-            if meaning in ("the day first", "the month first", "a decimal comma"):
+            if len(rivals) > 1 and len(fits) == 1:
+                table.report.setdefault("spellings", {})[role.name] = meaning
+            if len(rivals) > 1 and meaning != "a decimal point":
                 notify(table.report, f"Read the {table.describe(role)} with {meaning}.")
             return meaning, first
     # Blame the cell that stopped the spelling that got furthest.
