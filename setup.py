@@ -46,7 +46,7 @@ setup(
         "pandas>=2.2.3",
         "pooch>=1.8",
         "psutil>=5.9.5",
-        "pyarrow>=17",
+        "python-calamine>=0.4",
         "scipy>=1.14",
         "threadpoolctl>=3.5",
         "tqdm>=4.66",

@@ -129,7 +129,7 @@ class Attributes:
         return Attributes(items, columns)
 
     def merged(self, other: Attributes) -> Attributes:
-        """With the items and columns of both. In its own columns, `other` replaces its items' values."""
+        """The items and columns of both. In its columns, `other` replaces its items' values."""
         items = self.items.extended(other.items)
         rows, columns = items.lookup(other.items.ids), dict(self.reindex(items).columns)
         for name, new in other.columns.items():
