@@ -41,6 +41,7 @@ _MODELS: dict[str, dict[str, Changes]] = {
         "amazon-cds": _ultragcn(1e-7, 1e-7, 1000, 1.0, 1024),
         "amazon-electronics": _ultragcn(1e-7, 1e-7, 75, 1e-7, 2048, l2=5e-5, exclude_own=True),
     },
+    "lightgcnpp": {"yelp2018": {"gamma": 0.1}},
     "gfcf": {"amazon-book": {"alpha": 0.0}},
     "bspm": {
         "yelp2018": {
@@ -127,6 +128,7 @@ _SCHEDULES: dict[tuple[str, str], dict[str, Changes]] = {
             "learning_rate": 0.012,
             "batch_size": 32768,
             "contrast_groups": 3,
+            "negatives": 128,
         }
     },
 }

@@ -13,6 +13,10 @@ _FIGURES: dict[str, dict[str, Figure]] = {
     "lightgcn:softmax": {"gowalla": (0.1874, 0.1571), "yelp2018": (0.0736, 0.0612)},
     "lightgcn:bsl": {"gowalla": (0.1892, 0.1590), "yelp2018": (0.0744, 0.0617)},
     "xsimgcl": {"yelp2018": (0.0723, 0.0604)},
+    "ngcf": {"gowalla": (0.1570, 0.1327), "yelp2018": (0.0579, 0.0477)},
+    "sgl": {"gowalla": (0.1769, 0.1502), "yelp2018": (0.0675, 0.0555)},
+    "simgcl": {"gowalla": (0.1830, 0.1542), "yelp2018": (0.0721, 0.0601)},
+    "directau": {"yelp2018": (0.0695, 0.0583)},  # as SELFRec's authors measured it
     "jgcf": {"gowalla": (0.1837, 0.1553)},  # as ChebyCF's authors measured it
     "ultragcn": {
         "gowalla": (0.1862, 0.1580),
