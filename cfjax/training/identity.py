@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import jax
 import numpy as np
@@ -29,34 +29,53 @@ def _program_digest(function: Callable[..., Any], *args: Any) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
+class OwnCode(NamedTuple):
+    """Digests of the caller's code; None for cfjax's own, of which the settings say all."""
+
+    loss: str | None = None
+    optimizer: str | None = None
+
+    @classmethod
+    def of(cls, model: Trainable, problem: Any, params: Params, optimizer: Optimizer) -> Self:
+        own = not type(model).__module__.startswith("cfjax.")
+        own |= any(map(callable, vars(model).values()))
+
+        def gradient(params: Params, problem: Any, step: Any) -> Any:
+            return jax.value_and_grad(model.loss)(params, problem, jax.random.key(0), step)
+
+        def update(params: Params, opt_state: Any) -> Any:
+            return optimizer_step(
+                chosen, lambda p: p["table"].sum(), params, opt_state
+            ), chosen.init(params)
+
+        if not (own or optimizer):
+            return cls()
+        chosen, trained = optimizer or model.optimizer(), learned(params)
+        return cls(
+            _program_digest(gradient, params, problem, 0) if own else None,
+            _program_digest(update, trained, jax.eval_shape(chosen.init, trained)),
+        )
+
+
 def run_identity(
     model: Trainable,
+    code: OwnCode,
     problem: Any,
-    params: Params,
+    start: Params | None,
     data: Interactions,
     validation: Interactions | None,
     seed: int,
-    optimizer: Optimizer,
-    own_start: bool,
 ) -> dict[str, Any]:
-    """The settings say all about cfjax's own code. The caller's code is told by its program."""
-    own_code = not type(model).__module__.startswith("cfjax.")
-    own_code |= any(map(callable, vars(model).values()))
-
-    def gradient(params: Params, problem: Any, step: int) -> Any:
-        return jax.value_and_grad(model.loss)(params, problem, jax.random.key(0), step)
-
-    def update(params: Params) -> Any:
-        chosen = optimizer or model.optimizer()
-        return optimizer_step(chosen, lambda p: p["table"].sum(), params, chosen.init(params))
-
-    return model.to_dict() | {
-        "model": type(model).__name__,
-        "data": data.fingerprint(),
-        "validation": None if validation is None else validation.fingerprint(),
-        "seed": seed,
-        "start": _array_digest(params) if own_start or own_code else None,
-        "problem": _array_digest(problem) if own_code else None,
-        "loss": _program_digest(gradient, params, problem, 0) if own_code else None,
-        "optimizer": _program_digest(update, learned(params)) if optimizer or own_code else None,
-    }
+    """What a checkpoint must agree on. `start` is None where the settings and the seed fix it."""
+    return (
+        model.to_dict()
+        | code._asdict()
+        | {
+            "model": type(model).__name__,
+            "data": data.fingerprint(),
+            "validation": None if validation is None else validation.fingerprint(),
+            "seed": seed,
+            "start": start and _array_digest(start),
+            "problem": code.loss and _array_digest(problem),
+        }
+    )

@@ -18,7 +18,7 @@ from cfjax.evaluation.lists import evaluate
 from cfjax.scoring.embeddings import Embeddings
 from cfjax.scoring.popularity import Popularity
 from cfjax.training import checkpoint as checkpoints
-from cfjax.training.identity import run_identity
+from cfjax.training.identity import OwnCode, run_identity
 from cfjax.training.logs import Record, record_writer
 from cfjax.training.placed_run import PlacedRun
 from cfjax.training.stopping import EarlyStopping, check_losses, diverged
@@ -78,9 +78,12 @@ def train(
     last, problem = min(stop_at or model.steps, model.steps), model.problem(data.matrix)
     params = model.init_params(seed, problem)
     params, identity = start(params) if start else params, {}
+    code = OwnCode.of(model, problem, params, optimizer)
     if path or devices.spans_processes:
-        about = (data, validation, seed, optimizer, bool(start))
-        identity = run_identity(model, problem, params, *about)
+        sources = (data, validation, seed)
+        identity = run_identity(
+            model, code, problem, params if start or code.loss else None, *sources
+        )
     devices.check_same("model, data or seed", lambda: identity)
     devices.check_same("checkpoint, which all must see", lambda: path and path.exists())
     fresh = functools.partial(init_state, model, problem, seed, optimizer)
@@ -93,7 +96,7 @@ def train(
             run.best, run.stopping = None, EarlyStopping()
     else:
         run = checkpoints.Run(fresh(params, devices))
-    placed = PlacedRun(model, devices.place(problem), optimizer, devices, run)
+    placed = PlacedRun(model, devices.place(problem), optimizer, code, devices, run)
     del problem, params, fresh  # on a large log, these copies would be a third of the memory
     placed.check_memory()
     validate = None if validation is None else _validator(placed, data, validation, first_candidate)

@@ -111,13 +111,15 @@ def run_steps(
 
     The losses are the first `count` entries of the second result. `state` is used up.
     """
-    return steps_in_place(model, optimizer, problem, state, count)
+    return steps_in_place(model, optimizer, None, problem, state, count)
 
 
-@jit_recent(static=2, donate_argnums=1)
+@jit_recent(static=3, donate_argnums=1)
 def steps_in_place(
-    model: Trainable, optimizer: Optimizer, problem: Any, state: TrainState, count: int
+    model: Trainable, optimizer: Optimizer, _code: Any, problem: Any, state: TrainState, count: int
 ) -> tuple[TrainState, Array]:
+    """A new `_code` compiles afresh, as when a loss reads a global that has changed."""
+
     def advance(index: Array, carry: tuple[TrainState, Array]) -> tuple[TrainState, Array]:
         state, loss = _step(model, problem, carry[0], optimizer)
         return state, carry[1].at[index].set(loss.astype(jnp.float32))

@@ -26,7 +26,7 @@ def test_the_estimate_covers_what_xla_sets_aside(shop, model):
     model = model.resolved(shop[0].matrix)
     problem = model.problem(shop[0].matrix)
     state = training.init_state(model, problem)
-    needed = steps_in_place.memory(model, None, problem, state, 1)
+    needed = steps_in_place.memory(model, None, None, problem, state, 1)
     assert 1e8 < needed < model.memory(shop[0].matrix) < 5 * needed
 
 

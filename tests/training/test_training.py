@@ -14,7 +14,7 @@ import pytest
 
 import cfjax
 from cfjax import training
-from cfjax.training.identity import run_identity
+from cfjax.training.identity import OwnCode
 from cfjax.training.stopping import EarlyStopping, check_losses
 from tests.conftest import ROOT
 from tests.oracles import assert_close
@@ -53,7 +53,9 @@ def test_divergence_is_an_error_and_saves_nothing(shop, tmp_path):
 
 
 def test_early_stopping_at_a_steady_rate_keeps_the_best_step(shop):
-    overfits = MODEL.replace(dim=64, layers=3, l2=0.0, steps=400, validations=80, patience=3, cooldown=0)
+    overfits = MODEL.replace(
+        dim=64, layers=3, l2=0.0, steps=400, validations=80, patience=3, cooldown=0
+    )
     fitted = cfjax.fit(shop[0], overfits, validation=shop[1])
     scores = [record["recall@20"] for record in fitted.history]
     assert len(scores) == np.argmax(scores) + 1 + 3 < 80
@@ -110,23 +112,30 @@ def test_stop_and_resume_gives_the_unbroken_run(shop, tmp_path):
         training.train(MODEL, shop[0], stop_at=14, **options)
 
 
+def hinge(positive, negatives, weights, margin):
+    return (weights * jax.nn.relu(margin + negatives - positive)).mean()
+
+
+def test_a_loss_whose_closure_has_changed_gives_no_stale_result(shop, tmp_path):
+    model = MODEL.replace(layers=0, steps=1, objective=lambda *scores: hinge(*scores, margin))
+    margin = 1.0
+    first = training.train(model, shop[0], checkpoint=tmp_path / "run.npz").history[0]["loss"]
+    margin = 3.0
+    with pytest.raises(cfjax.InputError, match="differs in loss"):
+        training.train(model, shop[0], checkpoint=tmp_path / "run.npz")
+    assert training.train(model, shop[0]).history[0]["loss"] == pytest.approx(first + 2, abs=0.1)
+
+
 def test_a_run_is_told_by_what_its_functions_compute(shop):
-    margins = [1.0]
-
-    def hinge(positive, negatives, weights, margin=None):
-        return (weights * jax.nn.relu((margin or margins[0]) + negatives - positive)).mean()
-
     problem = MODEL.problem(shop[0].matrix)
     params = MODEL.init_params(0, problem)
 
     def identity(objective="bpr", optimizer=None):
         model = MODEL.replace(objective=objective, layers=0).resolved(shop[0].matrix)
-        return run_identity(model, problem, params, shop[0], None, 0, optimizer, False)
+        return OwnCode.of(model, problem, params, optimizer)
 
     first, again, other = (identity(functools.partial(hinge, margin=m)) for m in (1.0, 1.0, 0.01))
     assert first == again != other
-    before, margins[0] = identity(hinge), 2.0
-    assert before != identity(hinge)
     late = [optax.piecewise_constant_schedule(0.1, {n: 0.5}) for n in (30, 30, 31)]
     first, again, other = (identity(optimizer=optax.adam(rate)) for rate in late)
     assert first == again != other
