@@ -9,6 +9,7 @@ HERE = Path(__file__).parent
 EXTRAS = {"experiments": ["optuna>=4.0"], "tensorboard": ["tensorboardX>=2.6.2"]}
 TEST = [
     *(requirement for extra in EXTRAS.values() for requirement in extra),
+    "gunicorn>=25.1; sys_platform != 'win32'",
     "hypothesis>=6.130",
     "polars>=1.30",
     "pytest>=8.3",

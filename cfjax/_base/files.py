@@ -6,7 +6,9 @@ import json
 import math
 import mmap
 import os
+import re
 import struct
+import time
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
@@ -47,7 +49,8 @@ def replacing(path: PathLike) -> Iterator[Path]:
         yield path
         return
     path = path.resolve()
-    draft = path.with_name(f".{os.urandom(4).hex()}.{path.name}")
+    _remove_dead_drafts(path)
+    draft = path.with_name(f".draft-{os.getpid()}-{os.urandom(4).hex()}.{path.name}")
     old = path.stat() if path.exists() else None
     try:
         draft.touch(0o600 if old else 0o666, exist_ok=False)
@@ -59,6 +62,19 @@ def replacing(path: PathLike) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _remove_dead_drafts(path: Path) -> None:
+    """A killed writer leaves its draft, which may hold what the file has since forgotten."""
+    pattern = re.compile(rf"\.draft-(\d{{1,9}})-[0-9a-f]{{8}}\.{re.escape(path.name)}")
+    with contextlib.suppress(OSError):
+        for draft in path.parent.glob(".draft-*"):
+            if found := pattern.fullmatch(draft.name):
+                import psutil
+
+                abandoned = time.time() - draft.stat().st_mtime > 86_400  # its id may be reused
+                if abandoned or not psutil.pid_exists(int(found[1])):
+                    draft.unlink()
 
 
 def _copy_access(old: os.stat_result, draft: Path) -> None:

@@ -49,19 +49,20 @@ class Columns(dict[str, Column]):
     def __missing__(self, name: str) -> Column:
         if self.attributes is None:
             raise InputError("This model has no attributes. Give fit or update a table as items=.")
-        if name not in self.names:
-            raise InputError(f"There is no attribute {name!r}. There is: {', '.join(self.names)}.")
-        matrix, names = self.attributes.values_of(name)
-        values, names = Rows.of(matrix), Vocabulary(np.asarray(names, object))
-        column = self[name] = Column(values, names, int((values.lengths == 0).sum()))
+        starts, indices, names, _ = self.attributes.column(name)
+        values = Rows(starts, indices, np.ones(len(indices), np.float32), len(names))
+        column = Column(values, names, int((values.lengths == 0).sum()))
+        if name in self.names:  # and not some other spelling, of which there is no end
+            self[name] = column
         return column
 
     def side_by_side(self, names: tuple[str, ...]) -> Rows:
         """Each item's values of several attributes, numbered from one attribute to the next."""
         if len(names) == 1:
             return self[names[0]].values
-        if names not in self._joined:
+        if (joined := self._joined.get(names)) is None:
             import scipy.sparse as sp
 
-            self._joined[names] = Rows.of(sp.hstack([self[n].values.to_scipy() for n in names]))
-        return self._joined[names]
+            joined = Rows.of(sp.hstack([self[name].values.to_scipy() for name in names]))
+            self._joined = dict(list(self._joined.items())[-7:]) | {names: joined}
+        return joined

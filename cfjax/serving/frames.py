@@ -19,6 +19,7 @@ except ImportError:  # pandas 2
 
 _ROWS_A_FRAME = 1 << 17
 _TEXT = pd.Index(["text"]).dtype
+_text_array = _TEXT.construct_array_type()._from_sequence if _TEXT.name == "str" else None
 _PLACES = [np.array([place]) for place in range(4)]
 
 
@@ -71,7 +72,8 @@ def frame_of(
     listed, scores = lists
     if len(listed) == 1 and listed[0, -1] >= 0:
         ranks = np.arange(offset + 1, listed.shape[1] + 1)
-        columns = [labels.repeat(len(ranks)), items.ids[listed[0, offset:]], scores[0, offset:]]
+        chosen = items.ids.take(listed[0, offset:])
+        columns = [labels.repeat(len(ranks)), chosen, scores[0, offset:]]
     else:
         rows, places = np.nonzero(listed[:, offset:] >= 0)
         places += offset
@@ -86,11 +88,10 @@ def _names(owner: str | None) -> pd.Index:
 
 
 def _frame(names: pd.Index, columns: list[np.ndarray]) -> pd.DataFrame:
-    if _from_blocks is None or not isinstance(_TEXT, pd.StringDtype):
+    if _from_blocks is None or _text_array is None:
         return pd.DataFrame(dict(zip(names, columns, strict=True)), copy=False)
-    text = _TEXT.construct_array_type()._from_sequence
     blocks = [
-        (text(column, dtype=_TEXT) if column.dtype.kind == "O" else column[None], place)
+        (_text_array(column, dtype=_TEXT) if column.dtype.kind == "O" else column[None], place)
         for column, place in zip(columns, _PLACES, strict=False)
     ]
     return _from_blocks(blocks, pd.RangeIndex.from_range(range(len(columns[0]))), names.view())

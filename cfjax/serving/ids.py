@@ -1,17 +1,19 @@
 """Turns the ids in a request into indices, under the caller's policy for unknown ones."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
+from cfjax import data as logs
 from cfjax._base.errors import InputError
 from cfjax.data import Vocabulary
 
 _log = logging.getLogger("cfjax")
 
 POLICIES = ("error", "popular", "skip")
+_PLAIN = {str, int, np.int64}
 
 
 def is_collection(ids: Any) -> bool:
@@ -63,6 +65,16 @@ def is_labelled(given: Any) -> bool:
     return index.name is not None or index.dtype.kind not in "iu"
 
 
+def is_empty(table: Any) -> bool:
+    """Whether a table in memory has no rows, which reading would refuse."""
+    return (hasattr(table, "columns") or isinstance(table, list)) and not len(table)
+
+
+def pairs_of(table: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The user id and the item id of each row."""
+    return (np.zeros(0, object),) * 2 if is_empty(table) else logs.read_pairs(table)
+
+
 def report_unknown(missing: Any, noun: str, unknown: str, outcome: str) -> None:
     """Raises under the "error" policy, and otherwise says what became of the missing ids."""
     if unknown not in POLICIES:
@@ -90,8 +102,9 @@ def resolve(
     """The indices to serve, with -1 for one that has no history, and each one's id."""
     if ids is None:
         return np.arange(len(vocabulary)), vocabulary.ids
-    if isinstance(ids, Mapping):
-        ids = list(ids)
+    lone = ids[0] if type(ids) is list and len(ids) == 1 else ids
+    if type(lone) in _PLAIN and unknown in POLICIES and (row := vocabulary.find(lone)) >= 0:
+        return np.array([row], np.int32), vocabulary.ids[row : row + 1]
     ids = as_list(ids, noun)
     outcome = "skipped" if unknown == "skip" else "treated as new"
     indices = lookup(vocabulary, ids, noun, unknown, outcome)
@@ -103,7 +116,7 @@ def resolve(
 
 
 def one(vocabulary: Vocabulary, raw_id: Any, noun: str) -> int:
-    index = -1 if is_collection(raw_id) else vocabulary.lookup([raw_id])[0]
+    index = -1 if is_collection(raw_id) else vocabulary.find(raw_id)
     if index < 0:
         raise InputError(f"The {noun} {raw_id!r} is not in the training data.")
-    return int(index)
+    return index

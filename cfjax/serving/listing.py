@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import numbers
+import os
 from collections.abc import Generator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,15 +14,15 @@ import pandas as pd
 
 from cfjax._base.errors import InputError
 from cfjax._base.limits import check_memory
-from cfjax.data import Interactions, Vocabulary
+from cfjax.data import Interactions
 from cfjax.scoring import ranking
 from cfjax.scoring.scorer import Scorer
 from cfjax.scoring.scores import Lists
 from cfjax.serving import frames
+from cfjax.serving.rules import Audience, Rules, rules_of
 
 if TYPE_CHECKING:
     from cfjax.serving.recommender import Recommender
-    from cfjax.serving.rules import Rules
 
 
 class People(NamedTuple):
@@ -56,20 +57,20 @@ def lists_for(
 ) -> pd.DataFrame | None:
     """See `Recommender` for the options."""
     items, devices = rec.data.items, rec.devices
-    if type(offset) is bool or not isinstance(offset, numbers.Integral) or offset < 0:
-        raise InputError(f"offset must be a whole number from 0, not {offset!r}.")
-    offset = min(int(offset), len(items))
-    k, names = min(offset + ranking.checked_k(k), len(items)), frames.name_finder(names, items)
-    options = {"exclude_seen": exclude_seen, "strangers": people.strangers}
-    options |= {"fallback": lambda: rec.popularity}
-    rules = _rules(rec, people, filters)
+    if type(offset) is not int or offset:
+        offset = min(_checked_offset(offset), len(items))
+    if type(exclude_seen) is not bool and exclude_seen not in (True, False):
+        raise InputError(f"exclude_seen must be True or False, not {exclude_seen!r}.")
+    k, names = offset + ranking.checked_k(k), frames.name_finder(names, items)
+    rules = _rules(rec, people, filters) if filters else rec._no_rules
     if at_most is None or at_most == {}:
-        blocks = ranking.top_k_blocks(
-            scorer, people.data, people.rows, k,
-            **options, **rules._asdict(), progress=progress, devices=devices,
-        )  # fmt: skip
+        blocks = _ranked(rec, scorer, people, k, exclude_seen, rules, progress)
     else:
-        blocks = _capped(rec, scorer, people, k, at_most, rules, progress, options)
+        blocks = _capped(rec, scorer, people, k, exclude_seen, rules, progress, at_most)
+    if out is None and len(people.rows) == 1:
+        (lists,) = blocks
+        table = frames.frame_of(lists, people.owner, people.labels, items, offset)
+        return frames.with_names(table, names)
     tables = frames.frames(blocks, people.owner, people.labels, items, offset)
     tables = (frames.with_names(table, names) for table in tables)
     if out is not None:
@@ -80,41 +81,47 @@ def lists_for(
                 collections.deque(blocks, maxlen=0)
                 devices.write_once(lambda: None)
         return None
-    count = len(people.rows)
-    check_memory(80 * (k - offset) * count, f"A frame of {count:,} lists", "Stream them with out=.")
+    count, longest = len(people.rows), min(k, len(items)) - offset
+    check_memory(80 * longest * count, f"A frame of {count:,} lists", "Stream them with out=.")
     first, *more = tables
     return pd.concat([first, *more], ignore_index=True) if more else first
 
 
-def _rules(rec: Recommender, people: People, filters: dict[str, Any]) -> Rules:
-    from cfjax.serving.rules import Audience, rules_of
+def _checked_offset(offset: Any) -> int:
+    if isinstance(offset, bool) or not isinstance(offset, numbers.Integral) or offset < 0:
+        raise InputError(f"offset must be a whole number from 0, not {offset!r}.")
+    return int(offset)
 
-    known: Vocabulary = rec.data.users if people.strangers else people.data.users
+
+def _rules(rec: Recommender, people: People, filters: dict[str, Any]) -> Rules:
+    known = rec.data.users if people.strangers else people.data.users
     audience = Audience(people.labels if people.owner else None, known)
     return rules_of(rec.data.items, rec._columns, audience, **filters)
 
 
+def _ranked(
+    rec: Recommender, scorer: Scorer, people: People, k: int, exclude_seen: bool, rules: Rules,
+    progress: bool = False,
+) -> Generator[Lists, None, None]:  # fmt: skip
+    return ranking.top_k_blocks(
+        scorer, people.data, people.rows, k, exclude_seen=exclude_seen,
+        allowed=rules.allowed, hidden=rules.hidden, only=rules.only,
+        fallback=rec._fallback, strangers=people.strangers, progress=progress, devices=rec.devices,
+    )  # fmt: skip
+
+
 def _capped(
-    rec: Recommender,
-    scorer: Scorer,
-    people: People,
-    k: int,
-    at_most: Any,
-    rules: Rules,
-    progress: bool,
-    options: dict[str, Any],
-) -> Generator[Lists, None, None]:
+    rec: Recommender, scorer: Scorer, people: People, k: int, exclude_seen: bool, rules: Rules,
+    progress: bool, at_most: Any,
+) -> Generator[Lists, None, None]:  # fmt: skip
     from cfjax.serving.caps import FIRST_DEPTH, Caps
 
     def rank(places: np.ndarray, depth: int) -> Lists:
-        own = rules.take(places)._asdict()
-        return ranking.top_k(scorer, people.data, people.rows[places], depth, **options, **own)
+        some = people._replace(rows=people.rows[places])
+        return Lists.joined([*_ranked(rec, scorer, some, depth, exclude_seen, rules.take(places))])
 
-    caps, start = Caps(at_most, rec._columns), 0
-    blocks = ranking.top_k_blocks(
-        scorer, people.data, people.rows, FIRST_DEPTH * k,
-        **options, **rules._asdict(), progress=progress, devices=rec.devices,
-    )  # fmt: skip
+    caps, k, start = Caps(at_most, rec._columns), min(k, len(rec.data.items)), 0
+    blocks = _ranked(rec, scorer, people, FIRST_DEPTH * k, exclude_seen, rules, progress)
     with contextlib.closing(blocks):
         for block in blocks:
             yield caps.applied(block, np.arange(start, start := start + len(block.items)), k, rank)
@@ -123,6 +130,10 @@ def _capped(
 def _write(tables: Any, out: Any) -> None:
     if callable(out):
         out(tables)
+    elif not isinstance(out, str | os.PathLike):
+        raise InputError(
+            f"out must be a path, or a function of an iterator of frames, not {out!r}."
+        )
     else:
         from cfjax.data.writing import write_table
 

@@ -17,9 +17,10 @@ from cfjax.data import Events, Interactions
 from cfjax.scoring import ranking
 from cfjax.scoring.histories import Histories
 from cfjax.scoring.scorer import Scorer
-from cfjax.serving import changes, frames, ids, storage, tables, visits
-from cfjax.serving.catalogue import Columns, with_attributes
+from cfjax.serving import changes, frames, ids, storage, visits
+from cfjax.serving.catalogue import Columns
 from cfjax.serving.listing import People, lists_for
+from cfjax.serving.rules import Rules
 
 if TYPE_CHECKING:
     from cfjax.evaluation.lists import Cutoffs, Evaluation
@@ -127,13 +128,13 @@ class Recommender(storage.Fitted):
         Under "skip", their rows are left out.
         """
         self._check_file()
-        owners, listed = tables.read_pairs(pairs)
+        owners, listed = ids.pairs_of(pairs)
         outcome = "skipped" if unknown == "skip" else "treated as new"
         users = ids.lookup(self.data.users, owners, "user", unknown, outcome)
         items = ids.lookup(self.data.items, listed, "item", unknown, "not scored")
         known = (items >= 0) & ((users >= 0) | (unknown != "skip"))
         scores = np.full(len(users), np.nan, np.float32)
-        request = (users[known], items[known], lambda: self.popularity)
+        request = (users[known], items[known], self._fallback)
         scores[known] = ranking.scores_of(self.scorer, self.data, *request)
         if not isinstance(pairs, pd.DataFrame):
             pairs = pd.DataFrame({"user_id": owners, "item_id": listed})
@@ -167,7 +168,7 @@ class Recommender(storage.Fitted):
         catalogue = self.data.items
         item, names = ids.one(catalogue, item, "item"), frames.name_finder(names, catalogue)
         if history.cold[0] and not scorer.scores_cold_users:
-            scorer = self.popularity
+            scorer = scorer.for_cold_users() or self.popularity
         items, values, parts = scorer.contributions(self.data, user, history, item)
         order = np.argsort(-values, kind="stable")
         labels = sorted(parts, key=lambda label: -parts[label])
@@ -206,19 +207,7 @@ class Recommender(storage.Fitted):
         self._check_file()
         if events is None and items is None:
             raise InputError("update needs events, or a table of attributes as items=.")
-        after, added = self.data, None
-        if events is not None:
-            after, added = after.merged(tables.read_like(events, self.data, **reading))
-        attributes = self.attributes
-        if items is not None:
-            after, attributes = with_attributes(after, items)
-        elif attributes is not None and after.items is not self.data.items:
-            attributes = attributes.reindex(after.items)
-        nothing = after.events.of_users(np.zeros(0, int))
-        nothing = nothing._replace(starts=np.zeros_like(after.events.starts))
-        added = dataclasses.replace(after, events=nothing if added is None else added.events)
-        fields = changes.updated(self, after, added)
-        return dataclasses.replace(self, **fields, attributes=attributes)
+        return dataclasses.replace(self, **changes.updated(self, events, items, reading))
 
     def forget(self, users: Any, *, unknown: str = "error") -> Recommender:
         """A new recommender without these users' ids, events and vectors."""
@@ -267,6 +256,13 @@ class Recommender(storage.Fitted):
 
     def _write_once(self, write: Callable[[], None]) -> None:
         self.devices.write_once(write) if self.devices else write()
+
+    def _fallback(self) -> Scorer:
+        return self.popularity
+
+    @cached
+    def _no_rules(self) -> Rules:
+        return Rules(np.ones(len(self.data.items), bool))
 
     @cached
     def _columns(self) -> Columns:

@@ -1,6 +1,5 @@
 """Which items each person may be shown. The rules apply before the top K is taken."""
 
-import logging
 import os
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -14,9 +13,6 @@ from cfjax.graph.rows import Rows
 from cfjax.scoring.ranking import Only
 from cfjax.serving import ids
 from cfjax.serving.catalogue import Columns
-from cfjax.serving.tables import read_pairs
-
-_log = logging.getLogger("cfjax")
 
 
 class Rules(NamedTuple):
@@ -67,7 +63,7 @@ def rules_of(
             continue
         found = _parsed(rule, name, items, audience.known)
         if isinstance(found, _Pairs):
-            own[name] = _by_person(found, name, len(items), audience, columns)
+            own[name] = _by_person(found, name, items, audience, columns)
         else:
             allowed &= found if name == "allow" else ~found
     for name, rule in (("allow_where", allow_where), ("deny_where", deny_where)):
@@ -87,8 +83,13 @@ def _having(columns: Columns, attribute: str, wanted: Any) -> np.ndarray:
     """A mask of the items that have any of these values."""
     column = columns[attribute]
     wanted = list(wanted) if ids.is_collection(wanted) else [wanted]
-    wanted = [str(each).lower() if isinstance(each, bool | np.bool_) else each for each in wanted]
+    truths = {str(each) for each in wanted if isinstance(each, bool | np.bool_)}
+    wanted = [each for each in wanted if not isinstance(each, bool | np.bool_)]
     chosen = np.zeros(len(column.names) + 1, bool)
+    for truth in truths:  # a table may spell one in several ways
+        chosen[column.names.lookup([truth, truth.lower(), truth.upper(), int(truth == "True")])] = (
+            True
+        )
     chosen[ids.lookup(column.names, wanted, f"{attribute} value", "skip", "ignored")] = True
     mask = np.zeros(column.values.shape[0], bool)
     mask[column.values.owners[chosen[column.values.columns]]] = True
@@ -104,7 +105,7 @@ def _parsed(rule: Any, name: str, items: Vocabulary, people: Vocabulary) -> np.n
     if isinstance(rule, Interactions) or is_matrix(rule) or _is_square_mask(rule, items):
         return _of_matrix(getattr(rule, "seen", rule), name, items, people)
     if isinstance(rule, os.PathLike) or (hasattr(rule, "columns") and shape[1] > 1):
-        owners, listed = read_pairs(rule)
+        owners, listed = ids.pairs_of(rule)
         return _Pairs(owners, np.arange(len(owners)), _indices(listed, name, items))
     if hasattr(rule, "index") and len(shape) == 1:
         rule = _of_series(rule, items, people)
@@ -170,7 +171,9 @@ def _mask(given: Any, name: str, items: Vocabulary) -> np.ndarray:
     return mask[:-1]
 
 
-def _by_person(pairs: _Pairs, name: str, width: int, audience: Audience, columns: Columns) -> Only:
+def _by_person(
+    pairs: _Pairs, name: str, items: Vocabulary, audience: Audience, columns: Columns
+) -> Only:
     """Each requested person's items, and whether the rule names them at all."""
     if audience.labels is None:
         raise InputError(f"This history has no user id, so {name} cannot go by user. Give items.")
@@ -180,10 +183,16 @@ def _by_person(pairs: _Pairs, name: str, width: int, audience: Audience, columns
     strangers = [absent[at] for at in np.flatnonzero(audience.known.lookup(absent) < 0)]
     for key in set(strangers).intersection(columns.names):
         raise InputError(f"{key!r} is an attribute, not a user. Give it as {name}_where.")
+    if (
+        len(strangers) == len(places) > 0
+        and (items.lookup(strangers) >= 0).all()
+        and (pairs.items < 0).all()
+    ):
+        raise InputError(f"The keys of {name} are items. Give a list of them, or items by user.")
     ids.report_unknown(list(dict.fromkeys(strangers)), f"{name} key", "skip", "ignored")
     owners = places[pairs.owners].astype(np.int64)
     keys = np.unique((owners << 32 | pairs.items)[(owners >= 0) & (pairs.items >= 0)])
     starts = keys.searchsorted(np.arange(len(asked) + 1) << 32).astype(np.int32)
-    rows = Rows(starts, keys.astype(np.int32), np.ones(len(keys), np.float32), width)
+    rows = Rows(starts, keys.astype(np.int32), np.ones(len(keys), np.float32), len(items))
     own = asked.lookup(audience.labels)  # someone who is asked for twice has one place
     return Only(np.isin(own, places), rows.take(own))

@@ -15,6 +15,7 @@ from cfjax import scoring
 from cfjax._base import tree
 from cfjax._base.errors import InputError
 from cfjax._base.files import Archive, PathLike, write_archive
+from cfjax._base.importing import collector_paused
 from cfjax.data import Interactions
 from cfjax.scoring.popularity import Popularity
 from cfjax.scoring.scorer import Scorer
@@ -78,7 +79,7 @@ def _check(fitted: Fitted) -> None:
     nodes = sum(fitted.data.shape)
     if fitted.attributes is not None and fitted.attributes.items != fitted.data.items:
         raise ValueError("the attributes are of other items")
-    if "table" in fitted.params and np.shape(fitted.params["table"])[:1] != (nodes,):
+    if "table" in fitted.params and np.shape(fitted.params["table"])[:-1] != (nodes,):
         raise ValueError("the trained table does not have a row for each user and item")
 
 
@@ -119,6 +120,7 @@ def load(path: PathLike) -> tuple[Fitted, Archive]:
     return fitted, archive
 
 
+@collector_paused()
 def _parts(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> dict[str, Any]:
     parts = {"data": Interactions.from_arrays(arrays, "data/")}
     if any(name.startswith("attributes/") for name in arrays):
@@ -137,5 +139,5 @@ def _defining_scorers(header: dict[str, Any]) -> Iterator[Any]:
     from cfjax.models.registry import NAMES, built_in
 
     yield built_in(header["model"])
-    yield importlib.import_module("cfjax.serving.version_1")
+    yield importlib.import_module("cfjax.serving.version_1_auto")
     yield from map(built_in, NAMES)

@@ -24,7 +24,7 @@ def migrated(header: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
         group = groups
         for part in path:
             group = group.setdefault(part, {})
-        group[last] = array
+        group[last] = array.astype(np.float32) if array.dtype == np.float64 else array
     users, items = (Vocabulary.from_arrays(groups[side]) for side in ("users", "items"))
     starts, columns, weights = _rows(groups["seen"], len(users), len(items)).arrays
     if not (weights > 0).all():
@@ -37,34 +37,32 @@ def migrated(header: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
 
 def _rows(group: Arrays, height: int, width: int) -> Rows:
     indices = (group[name].astype(np.int32, casting="same_kind") for name in ("starts", "columns"))
-    rows = Rows(*indices, group["values"].astype(np.float32), width)
+    rows = Rows(*indices, group["values"], width)
     shapes = [each.shape for each in rows.arrays] == [(height + 1,), *[rows.columns.shape] * 2]
     if not (shapes and rows.is_sound() and rows.to_scipy().has_canonical_format):
         raise ValueError("its arrays do not fit together")
     return rows
 
 
-def _singles(group: Arrays, *names: str) -> list[Any]:
-    return [group[name].astype(np.float32) if name in group else None for name in names]
-
-
 def _scorer(groups: dict[str, Arrays], data: Interactions) -> Scorer:
     if "blend" in groups:
-        raise NotImplementedError
+        from cfjax.serving.version_1_auto import blend_of
+
+        return blend_of(groups["blend"], data)
     if "embeddings" in groups:
-        users, items = _singles(groups["embeddings"], "users", "items")
+        users, items = groups["embeddings"]["users"], groups["embeddings"]["items"]
         if (users.shape, items.shape) != tuple((size, users.shape[1]) for size in data.shape):
             raise ValueError("its arrays do not fit together")
         return Embeddings(users, items).fitted(data)
     if "popularity" in groups:
-        return Popularity(*_singles(groups["popularity"], "counts"))
+        return Popularity(**groups["popularity"])
     polynomial = low_rank = None
     if "low_rank" in groups:
-        low_rank = LowRank(*_singles(groups["low_rank"], "encoder", "decoder"))
+        low_rank = LowRank(**groups["low_rank"])
     if part := groups.get("polynomial"):
         by_user = _rows(part, *data.shape)
         numbers = ("scale", "shift", "damping", "weights", "constant", "before", "after")
         polynomial = Polynomial(
-            by_user if part["scale"].size else None, by_user.transposed(), *_singles(part, *numbers)
+            by_user if part["scale"].size else None, by_user.transposed(), *map(part.get, numbers)
         )
     return HistoryFilter(polynomial, low_rank)

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from cfjax import data as logs
 from cfjax._base.errors import InputError
 from cfjax.data import Events, Interactions, Vocabulary
+from cfjax.data.events import as_weights
 from cfjax.data.forms import is_matrix
 from cfjax.serving import ids
-from cfjax.serving.tables import read_like
 
 _ONE = Vocabulary.range(1)
 
@@ -27,9 +28,7 @@ def histories_of(history: Any, training: Interactions, unknown: str) -> tuple[In
         return _of_log(_read(history, training), training, unknown), True
     items, weights = _entries(history, training.items, unknown)
     if weights is not None:
-        if not np.isfinite(weights).all():
-            raise InputError("The weights of a history must be finite numbers.")
-        weights = np.maximum(weights, 0)[items >= 0]
+        weights = weights[items >= 0]
     items = items[items >= 0].astype(np.int32)
     events = Events(np.array([0, len(items)], np.int32), items, weights=weights)
     traits = {"report": training.report, "weighted": weights is not None, "ordered": True}
@@ -49,15 +48,20 @@ def _entries(history: Any, items: Vocabulary, unknown: str) -> tuple[np.ndarray,
     if ids.is_labelled(history) and history.dtype.kind in "biuf":
         history = _of_series(history, items)
     if (row := ids.as_row(history, items, "item")) is not None:
-        return np.flatnonzero(row), row[row != 0].astype(np.float32)
-    weights = None
-    if isinstance(history, Mapping):
-        if not all(isinstance(each, numbers.Real | np.bool_) for each in history.values()):
-            raise InputError("A history maps items to numbers, or people to lists of items.")
-        weights = np.array(list(history.values()), np.float32)
+        return np.flatnonzero(row), _weights(row[row != 0])
+    weights = _weights(list(history.values())) if isinstance(history, Mapping) else None
     if isinstance(history, set | frozenset):  # its order changes from one process to the next
         history = sorted(history, key=str)
     return ids.lookup(items, ids.as_list(history, "item"), "item", unknown, "ignored"), weights
+
+
+def _weights(given: Any) -> np.ndarray:
+    """An item whose weight is 0 or less is seen, but no like."""
+    if not all(isinstance(each, numbers.Real | np.bool_) for each in given):
+        raise InputError("A history maps items to numbers, or people to lists of items.")
+    if not np.isfinite(weights := np.array(given, float)).all():
+        raise InputError("The weights of a history must be finite numbers.")
+    return as_weights(weights.clip(0))
 
 
 def _of_series(series: Any, items: Vocabulary) -> Any:
@@ -81,7 +85,7 @@ def _of_lists(lists: Mapping[Any, Any]) -> Interactions:
             own.values() if isinstance(own, Mapping) else [1] * len(listed)
             for own, listed in zip(lists.values(), each, strict=True)
         ]
-        weights = np.maximum([weight for part in parts for weight in part], 0.0)
+        weights = _weights([weight for part in parts for weight in part])
     distinct, columns = np.unique(flat.ids, return_inverse=True)
     rows = np.repeat(np.arange(len(each)), [len(own) for own in each])
     people, items = Vocabulary(list(lists)), Vocabulary(distinct)
@@ -91,7 +95,7 @@ def _of_lists(lists: Mapping[Any, Any]) -> Interactions:
 def _read(source: Any, training: Interactions) -> Interactions:
     if is_matrix(source) or (hasattr(source, "dtype") and source.dtype.kind in "biuf"):
         source = Interactions.from_matrix(source, weighted=True)
-    log = read_like(source, training)
+    log = logs.read_more(source, like=training)
     if not log.bare:
         return log
     if len(log.items) != len(training.items):

@@ -76,3 +76,11 @@ def test_the_mode_is_kept_whatever_the_umask(path, mode):
         os.umask(before)
     assert (path.stat().st_mode & 0o777, path.read_text()) == (mode, "new")
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_live_writers_draft_is_left_alone(path):
+    with replacing(path) as slow:
+        slow.write_text("slow")
+        with replacing(path) as quick:
+            quick.write_text("quick")
+    assert path.read_text() == "slow"
