@@ -33,6 +33,7 @@ setup(
         "charset-normalizer>=3.4",
         "chex>=0.1.90",
         "duckdb>=1.4.4",
+        "filelock>=3.13",  # JAX needs it to bound its cache
         "flax>=0.12.8",
         "jax>=0.10",
         "jaxlib>=0.10",
@@ -45,6 +46,7 @@ setup(
         "numpy>=2.1.3",
         "optax>=0.2.6",
         "pandas>=2.2.3",
+        "platformdirs>=4",
         "pooch>=1.8",
         "psutil>=5.9.5",
         "python-calamine>=0.4",

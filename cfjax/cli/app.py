@@ -1,7 +1,5 @@
 """Picks the command, parses its flags, and prints help. Nothing here waits for JAX."""
 
-import atexit
-import gc
 import inspect
 import sys
 import textwrap
@@ -11,6 +9,7 @@ from absl import flags
 
 import cfjax
 from cfjax._base.errors import InputError
+from cfjax.cli import process
 from cfjax.cli.arguments import check_given, check_outputs, flag_files
 from cfjax.cli.commands import COMMANDS
 from cfjax.cli.console import reporting
@@ -45,6 +44,8 @@ def _help(name: str, command: Command, values: flags.FlagValues) -> str:
     for flag in (values[each] for each in values):
         default = "" if flag.default in (None, False) else f" Default: {flag.default_unparsed}."
         spelled = f"--no{flag.name}" if flag.default is True else f"--{flag.name}"
+        if getattr(flag, "is_on", False):  # a setting's help says what it does when on
+            spelled = f"--[no]{flag.name}"
         text = (flag.help or "") + ("" if flag.boolean else default)
         start = f"  {spelled:<19} "
         lines.append(textwrap.fill(text, 100, initial_indent=start, subsequent_indent=" " * 22))
@@ -79,9 +80,8 @@ def _run(words: Sequence[str]) -> None:
 
 def main(argv: Sequence[str] | None = None) -> None:
     if argv is None:
-        # The process is ours. Collecting the libraries' objects, as they load and again at the
-        # exit, is two fifths of a short command.
-        gc.set_threshold(20_000)
-        atexit.register(gc.freeze)
+        process.spare_collections()
+        if sys.argv[1:2] in (["fit"], ["backtest"], ["demo"]):
+            process.keep_compiled_programs()
     with reporting("cfjax"):
         _run(sys.argv[1:] if argv is None else argv)

@@ -45,6 +45,7 @@ class Many(flags.MultiFlag):
     def __init__(self, name: str, help: str, default: str | None = None) -> None:
         serializer: Any = flags.ArgumentSerializer()
         super().__init__(flags.ArgumentParser(), serializer, name, default, help)
+        self.help = help  # without absl's note on repeating it
 
     def listed(self) -> list[str] | None:
         if self.value is None:
@@ -73,7 +74,7 @@ class Ids(Many):
             return super()._split(text)
         from cfjax.data.reading.text import read_text
 
-        lines = read_text(Path(text[1:]).expanduser()).split("\n")
+        lines = read_text(text[1:]).split("\n")
         return [line.strip() for line in lines if line.strip()]
 
 

@@ -34,7 +34,7 @@ class _SettingFlag(flags.Flag):
     def __init__(self, name: str, setting: Setting, help: str) -> None:
         text: Any = (flags.ArgumentParser(), flags.ArgumentSerializer())
         super().__init__(text[0], text[1], name, None, help, boolean=setting.kind is bool)
-        self.setting = setting.name
+        self.setting, self.is_on = setting.name, setting.default is True
 
 
 def define_settings(classes: Iterable[type[Settings]], values: flags.FlagValues) -> None:

@@ -108,6 +108,17 @@ def load(values: Values, path: str) -> Any:
 
 def attributes(values: Values, _: Words) -> None:
     define(values, Input, items="A table of the items' attributes, with a column of item ids.")
+    _id_column(values)
+
+
+def read_attributes(values: Values) -> Any:
+    path = values["items"].value
+    return path and cfjax.data.read_attributes(path, values.id_col)
+
+
+def _id_column(values: Values) -> None:
+    if "id_col" not in values:
+        define(values, Text, id_col="That table's column of item ids, if not found by name.")
 
 
 def early(words: Words, kind: type[Text | Many], name: str) -> Values:
@@ -122,18 +133,14 @@ def early(words: Words, kind: type[Text | Many], name: str) -> Values:
 
 def naming(values: Values, _: Words) -> None:
     define(values, Input, names="A table of item names.")
-    define(
-        values,
-        Text,
-        id_col="Its id column, if not found by name.",
-        name_col="Its name column, if not found by name.",
-    )
+    _id_column(values)
+    define(values, Text, name_col="The column of --names with the names, if not found by name.")
 
 
 def names(values: Values) -> Any:
     if values.names:
         return cfjax.data.read_names(values.names, values.id_col, values.name_col)
-    only_with(values, "--names", "id_col", "name_col")
+    only_with(values, "--names", "name_col")
     return None
 
 

@@ -14,6 +14,8 @@ import pandas as pd
 from cfjax import data as logs
 from cfjax._base.errors import InputError
 from cfjax._base.progress import progress_bar
+from cfjax.data import Attributes
+from cfjax.data.reading.columns import NAME, spelling
 from cfjax.data.splits import seeded
 from cfjax.evaluation.backtest.fold import Fold, Sample, between, on_its_own
 from cfjax.evaluation.backtest.periods import Clock, periods_of
@@ -81,7 +83,7 @@ def backtest(
     periods, clock = periods_of(log, horizon, folds, cuts), Clock.of(log)
     attributes = None if items is None else with_attributes(log, items)[1]
     read_names = functools.partial(name_finder, items=log.items)
-    names = attributes.names if names is None and attributes is not None else read_names(names)
+    names = _names_in(attributes) if names is None else read_names(names)
     options = {"seed": seed, "devices": devices, "progress": False}
     runs = [
         _Run(label, chosen[label], every, attributes, options)
@@ -131,7 +133,7 @@ class _Run:
     label: str
     model: Model
     every: int
-    attributes: Any
+    attributes: Attributes | None
     options: dict[str, Any]
     per_user: list[pd.DataFrame] = dataclasses.field(default_factory=list)
     spread: list[dict[str, Any]] = dataclasses.field(default_factory=list)
@@ -168,6 +170,18 @@ class _Run:
             fitted = fit(fold.train, self.model, items=items, **self.options)
         self.latest = (fitted, fold.cut) if (len(self.spread) + 1) % self.every else None
         return fitted
+
+
+def _names_in(attributes: Attributes | None) -> dict[str, str] | None:
+    """Item names, if a column of the attributes has a usual name for them."""
+    columns = {} if attributes is None else attributes.columns
+    found = [name for usual in NAME.usual for name in columns if spelling(name) in usual]
+    if attributes is None or not found:
+        return None
+    starts, indices, values, _ = columns[found[0]]
+    named = np.diff(starts) > 0
+    ids, names = attributes.items.ids[named], values.ids[indices[starts[:-1][named]]]
+    return dict(zip(map(str, ids), names, strict=True))
 
 
 def _reason(fitted: Recommender, user: Any, item: Any) -> Any:

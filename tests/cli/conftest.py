@@ -23,6 +23,13 @@ def files(tmp_path_factory, shop):
     return folder
 
 
+@pytest.fixture(scope="session")
+def auto(files):
+    settings = ["--effort=low", "--holdout=last", "--nouse_order"]
+    main(["fit", f"{files}/train.csv", f"--out={files}/auto.npz", *settings])
+    return files / "auto.npz"
+
+
 @pytest.fixture
 def run(files, capsys, monkeypatch):
     """Runs a command line in the folder of `files`, and gives its standard output."""

@@ -21,7 +21,7 @@ def test_the_demo_beats_every_baseline_and_gives_reasons(run, files):
 
 def test_help_lists_a_models_own_settings(run):
     assert "--order_decay" in run("fit --model=jgcf --help")
-    assert "--nouse_order" in run("backtest --models=auto --help")
+    assert "--[no]use_order" in run("backtest --models=auto --help")
     assert all(f"cfjax {name}" in run(f"help {name}") for name in COMMANDS)
 
 
@@ -31,9 +31,8 @@ def test_fit_reports_what_it_tuned(run, files, capsys):
     assert len(cfjax.load(files / "tuned.npz").tuning["trials"]) > 4
 
 
-def test_the_default_models_settings_are_flags(run):
-    run("fit train.csv --out=low.npz --effort=low --holdout=last --nouse_order")
-    assert cfjax.load("low.npz").model == cfjax.Auto(effort="low", holdout="last", use_order=False)
+def test_the_default_models_settings_are_flags(auto):
+    assert cfjax.load(auto).model == cfjax.Auto(effort="low", holdout="last", use_order=False)
 
 
 def test_info_counts_pairs_with_a_like(run, files):
@@ -84,11 +83,13 @@ def test_backtest_writes_the_table_and_the_report(table, files):
     line = "backtest train.csv --models=rp3beta,popular --neighbours=9 --horizon=30d --folds=2"
     found = table(line, "--items=items.csv", "--out=report.html")
     models = [cfjax.RP3beta(neighbours=9), "popular"]
-    expected = cfjax.backtest("train.csv", models, "30d", 2).to_frame().astype({"cut": str})
-    pd.testing.assert_frame_equal(found, expected, check_dtype=False)
+    expected = cfjax.backtest("train.csv", models, "30d", 2).to_frame()
+    pd.testing.assert_frame_equal(found.astype({"cut": "M8[us]"}), expected, check_dtype=False)
     assert "Thing " in (files / "report.html").read_text(encoding="utf-8")
     by_date = table("backtest train.csv --models=popular --cuts=2024-09-01,2024-11-01 --repeats")
-    assert by_date.cut.tolist() == ["2024-09-01", "2024-11-01"] and "new_recall@10" in by_date
+    assert (
+        by_date.cut.str[:10].tolist() == ["2024-09-01", "2024-11-01"] and "new_recall@10" in by_date
+    )
 
 
 def test_update_and_forget(run, table, files):

@@ -6,7 +6,6 @@ import subprocess
 import sys
 import time
 
-import numpy as np
 import pandas as pd
 import pytest
 
@@ -26,15 +25,15 @@ for line in sys.argv[2:]:
 """
 
 
-def test_only_training_imports_jax(python, files):
+def test_only_training_imports_jax(python, files, auto):
     printed = python(
         *("-c", _LIGHT, files),
-        "fit train.csv --out=light.npz --effort=low",
-        "recommend light.npz --users=u1",
-        "similar light.npz --items=i1",
-        "score light.npz pairs.csv",
-        "explain light.npz --user=u1 --item=i1",
-        "update light.npz test.csv --out=light.npz",
+        "fit train.csv --out=light.npz --model=ease",
+        "recommend auto.npz --users=u1",
+        "similar auto.npz --items=i1",
+        "score auto.npz pairs.csv",
+        "explain auto.npz --user=u1 --item=i1",
+        "update auto.npz test.csv --out=light.npz",
         "forget light.npz --users=u1 --out=light.npz",
         "evaluate model.npz test.csv",
         "backtest train.csv --models=popular,itemknn --out=light.html",
@@ -53,29 +52,25 @@ def test_ids_are_utf8_in_any_locale(tmp_path):
     assert printed.decode() == "user_id,item_id,score,rank\né,茶,1.0,1\n"
 
 
-@pytest.fixture(scope="module")
-def long_log(tmp_path_factory):
-    path = tmp_path_factory.mktemp("long") / "log.csv"
-    rows = np.random.default_rng(0).integers(10**6, size=(20_000, 2))
-    path.write_text("user,item\n" + "".join(f"u{u},i{i}\n" for u, i in rows) * 75)
-    return path
-
-
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_while_reading_leaves_nothing(long_log, tmp_path, number):
+def test_a_signal_while_reading_leaves_nothing(tmp_path, number):
+    (tmp_path / "log.csv").write_text("user,item\n" + "u,a\nv,b\n" * 750_000)
+    (scratch := tmp_path / "scratch").mkdir()
+    usual = "import signal; signal.signal(signal.SIGINT, signal.SIG_DFL)"  # a shell's & ignores it
+    script = f"{usual}; from cfjax.cli import main; main()"
     process = subprocess.Popen(
-        [sys.executable, "-m", "cfjax", "info", long_log],
-        env=os.environ | {"TMPDIR": str(tmp_path)},
+        [sys.executable, "-c", script, "info", tmp_path / "log.csv"],
+        env=os.environ | {"TMPDIR": str(scratch)},
         stderr=subprocess.PIPE,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a shell's & ignores it
     )
-    while not any(tmp_path.glob("cfjax-*/*")):
+    while not any(scratch.glob("cfjax-*")):
         assert process.poll() is None
         time.sleep(0.002)
+    time.sleep(0.05)  # past the making of the folder, and into the reading
     process.send_signal(number)
     assert (process.communicate()[1], process.returncode) == ("cfjax: interrupted.\n", 128 + number)
-    assert not any(tmp_path.iterdir())
+    assert not any(scratch.iterdir())
 
 
 def test_an_interrupt_that_a_library_renames_is_still_one(capsys):

@@ -100,12 +100,13 @@ def backtest(values: Values, path: str) -> None:
     models = [
         kind(**own) for kind, own in zip(kinds, settings_for_each(kinds, values), strict=True)
     ]
-    given = ("horizon", "folds", "k", "repeats", "items", "refit_every", "seed")
+    given = ("horizon", "folds", "k", "repeats", "refit_every", "seed")
     result = cfjax.backtest(
         options.read(values, path),
         models if values.models else [*models, *baselines(values.repeats)],
         cuts=listed(values, "cuts"),
         samples=values.samples if out else 0,
+        items=options.read_attributes(values),
         names=options.names(values),
         devices=devices,
         **{name: values[name].value for name in given},

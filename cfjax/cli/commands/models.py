@@ -13,7 +13,7 @@ from cfjax.cli.options import command
 
 _log = logging.getLogger("cfjax")
 
-_FIT_OPTIONS = ("items", "warm_start", "checkpoint", "log", "tensorboard", "validation")
+_FIT_OPTIONS = ("warm_start", "checkpoint", "log", "tensorboard", "validation")
 
 
 def _model_out(values: Values, _: Words) -> None:
@@ -75,6 +75,7 @@ def fit(values: Values, path: str) -> None:
     model = kind(**changes) if values.model or changes else None
     data, began = options.read(values, path), time.perf_counter()
     given = {name: values[name].value for name in _FIT_OPTIONS if values[name].present}
+    given["items"] = options.read_attributes(values)
     fitted = cfjax.fit(data, model, seed=values.seed, tune=values.tune, devices=devices, **given)
     fitted.save(values.out)
     print(
@@ -103,7 +104,9 @@ def update(values: Values, model: str, events: str | None = None) -> None:
     """
     options.required(values, "out")
     before = options.load(values, model)
-    after = before.update(events, items=values["items"].value, **options.reading_options(values))
+    after = before.update(
+        events, items=options.read_attributes(values), **options.reading_options(values)
+    )
     after.save(values.out)
     old, new = before.data, after.data
     print(

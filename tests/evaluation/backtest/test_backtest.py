@@ -165,7 +165,11 @@ def test_models_by_name_object_or_label_and_the_lift(orders):
         (..., {"models": ["popular", "Popular"]}, "twice"),
         (..., {"models": ["popular", "magic"]}, "no model 'magic'"),
         (..., {"refit_every": {"Magic": 2}}, "Magic"),
-        (..., {"items": pd.DataFrame({"item_id": ["x"], "shelf": ["a"]})}, "match"),
+        (
+            ...,
+            {"items": pd.DataFrame({"item_id": ["x"], "shelf": ["a"]})},
+            "No item of the attributes",
+        ),
     ],
 )
 def test_bad_input_names_the_cause(orders, times, options, cause):
