@@ -1,13 +1,36 @@
 """The memory budget: sizing blocks by it, and refusing work that cannot fit."""
 
+import contextlib
+import functools
 import os
+from collections.abc import Iterator
 from pathlib import Path
-
-import psutil
 
 from cfjax._base.errors import InputError
 
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+def _group_limits(root: Path) -> Iterator[int]:
+    """The limits of this process's control group and of those above it, in cgroup v1 or v2.
+
+    A container may show its own group as the top folder, which is why that is always read.
+    """
+    memberships = root / "proc/self/cgroup"
+    for line in memberships.read_text().splitlines() if memberships.exists() else ():
+        _, controllers, group = line.split(":", 2)
+        if not controllers or "memory" in controllers.split(","):
+            name = "memory.limit_in_bytes" if controllers else "memory.max"
+            own = Path(group.lstrip("/"))
+            for folder in (own, *own.parents):
+                with contextlib.suppress(OSError, ValueError):  # not mounted, or "max"
+                    yield int((root / "sys/fs/cgroup" / controllers / folder / name).read_text())
+
+
+@functools.cache
+def machine_memory(root: Path = Path("/")) -> int:
+    """The machine's bytes, or its container's."""
+    import psutil
+
+    return min([psutil.virtual_memory().total, *_group_limits(root)])
 
 
 def host_memory() -> int:
@@ -16,9 +39,7 @@ def host_memory() -> int:
         if not text.replace(".", "", 1).isdecimal() or not float(text):
             raise InputError(f"CFJAX_MEMORY_GB must be a positive number, not {text!r}.")
         return int(float(text) * 1e9)
-    total = psutil.virtual_memory().total
-    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else ""
-    return min(total, int(limit)) if limit.isdigit() else total
+    return machine_memory()
 
 
 def block_budget(available: int | None = None) -> int:

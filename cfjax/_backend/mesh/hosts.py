@@ -4,27 +4,51 @@ import contextlib
 import os
 import re
 from collections.abc import Iterator
+from typing import Any
 
 import jax
 
 from cfjax._base.errors import InputError, WorkerLostError
 
 _COUNTS = ("JAX_NUM_PROCESSES", "SLURM_STEP_NUM_TASKS", "OMPI_COMM_WORLD_SIZE")
+_TPU_WORKERS = ("TPU_PROCESS_ADDRESSES", "TPU_WORKER_HOSTNAMES")
 _LOST = re.compile("gloo|nccl|heartbeat|coordinat|connection|unavailable", re.IGNORECASE)
+
+
+def _number(*names: str) -> int | None:
+    return next((int(os.environ[name]) for name in names if name in os.environ), None)
+
+
+def _own_gpus() -> list[int] | None:
+    """[] for all that the process sees. None leaves it to JAX, which takes one by local rank."""
+    if "JAX_LOCAL_DEVICE_IDS" in os.environ:
+        return None
+    if (_number("OMPI_COMM_WORLD_LOCAL_SIZE") or 1) > 1:
+        return [int(os.environ["OMPI_COMM_WORLD_LOCAL_RANK"])]
+    shares_a_node = (_number("SLURM_STEP_NUM_TASKS") or 0) > (_number("SLURM_STEP_NUM_NODES") or 0)
+    return None if shares_a_node else []
+
+
+def _job() -> dict[str, Any]:
+    """What JAX would not find out itself, or would choose badly."""
+    address = os.environ.get("JAX_COORDINATOR_ADDRESS")
+    return {
+        "num_processes": _number("JAX_NUM_PROCESSES", "OMPI_COMM_WORLD_SIZE"),
+        "process_id": _number("JAX_PROCESS_ID", "OMPI_COMM_WORLD_RANK"),
+        "local_device_ids": _own_gpus(),
+        # The coordinator has no authentication, and JAX would have it listen on every interface.
+        "coordinator_bind_address": os.environ.get("JAX_COORDINATOR_BIND_ADDRESS", address),
+    }
 
 
 def join_hosts() -> None:
     """Starts `jax.distributed` if the environment describes a job of several processes."""
     several = any(os.environ.get(name, "1") != "1" for name in _COUNTS)
+    several |= any("," in os.environ.get(name, "") for name in _TPU_WORKERS)
     if jax.distributed.is_initialized() or not (several or "JAX_COORDINATOR_ADDRESS" in os.environ):
         return
     try:
-        # Slurm, Open MPI and Cloud TPU tell JAX these two themselves.
-        count, index = (
-            int(os.environ[name]) if name in os.environ else None
-            for name in ("JAX_NUM_PROCESSES", "JAX_PROCESS_ID")
-        )
-        jax.distributed.initialize(num_processes=count, process_id=index)
+        jax.distributed.initialize(**_job())
     except (ValueError, RuntimeError) as error:
         raise InputError(
             f"Cannot join the other processes: {error} Set JAX_COORDINATOR_ADDRESS, "
