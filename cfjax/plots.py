@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from cfjax import filters, spectrum
 from cfjax._base.errors import InputError
 from cfjax.filters import Filter
-from cfjax.models import JGCF, FilterModel
+from cfjax.models import JGCF
 from cfjax.serving import Recommender
 
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -90,7 +90,7 @@ def responses(curves: Mapping[str, Any], ideal: spectrum.Response | None = None)
 
 
 def _formula(name: str, curve: Any, points: np.ndarray) -> np.ndarray:
-    curve = curve.filter() if isinstance(curve, FilterModel) else curve
+    curve = curve.filter() if hasattr(curve, "filter") else curve
     if not callable(curve):
         raise InputError(f"{name} has no formula to draw. Fit it, and pass the fitted model.")
     return np.asarray(curve.response(points) if isinstance(curve, Filter) else curve(points))
@@ -103,6 +103,22 @@ def _binned(response: spectrum.Response, lowest: float) -> tuple[np.ndarray, np.
     means = frame.groupby(np.floor(frame.x * 40 + 0.5)).mean()
     gap = int((means.x < 0).sum())
     return np.insert(means.x.to_numpy(), gap, np.nan), np.insert(means.y.to_numpy(), gap, np.nan)
+
+
+def correlations(ideal: spectrum.Response, edges: Sequence[float] = (0.0, 0.4, 1.0)) -> Figure:
+    """JGCF's figure: the ideal gain against λ in each band, with Pearson's r.
+
+    By default it leaves out λ < 0, which only mirrors the rest.
+    """
+    bands = ideal.by_band(edges)
+    figure, panels = _figure(*[("Eigenvalue λ of Ã", "Ideal gain t")] * len(bands))
+    for panel, ((low, high), part) in zip(panels, bands.items(), strict=True):
+        panel.scatter(*part, s=12, color=_COLOURS[0], linewidths=0)
+        found = (
+            "too few eigenvalues" if np.isnan(part.correlation) else f"r = {part.correlation:.2f}"
+        )
+        panel.set_title(f"λ from {low:g} to {high:g}: {found}")
+    return figure
 
 
 def jgcf_bands(model: JGCF | None = None) -> Figure:

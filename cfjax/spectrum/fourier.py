@@ -10,7 +10,6 @@ import scipy.sparse as sp
 from jax import Array
 from scipy.sparse import csgraph, linalg
 
-from cfjax import filters
 from cfjax._base.errors import InputError
 from cfjax._base.limits import check_memory
 from cfjax.data import read
@@ -140,7 +139,7 @@ def _chebyshev_moments(graph: Graph, probes: Array, order: int) -> Array:
 
     def advance(terms: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], Array]:
         previous, current = terms
-        following = filters.multiply_add(graph, 2, current, [(-1, previous)])
+        following = graph.multiply_add(2, current, [(-1, previous)])
         return (current, following), jnp.mean(probes * current)
 
     return jax.lax.scan(advance, (probes, graph @ probes), length=order)[1]

@@ -1,5 +1,6 @@
 """Which frequencies of the training graph predict other edges: held-out ones, or a model's."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -14,6 +15,8 @@ from cfjax.scoring.ranking import top_k
 from cfjax.serving import Recommender
 from cfjax.spectrum.fourier import singular_triples
 
+_EDGES = (-1.0, -0.4, 0.4, 1.0)
+
 
 class Response(NamedTuple):
     """t_k = u_kᵀ B̃ u_k at eigenvalues λ_k of Ã, from the largest down.
@@ -24,24 +27,42 @@ class Response(NamedTuple):
     eigenvalues: np.ndarray
     gains: np.ndarray
 
-    def bands(self, edges: Sequence[float] = (-1.0, -0.4, 0.4, 1.0)) -> pd.DataFrame:
-        """For each band of λ: its eigenvalues, their mean t, and Pearson's r between λ and t."""
-        band = np.digitize(self.eigenvalues, edges[1:-1])
-        inside = abs(self.eigenvalues - np.clip(self.eigenvalues, edges[0], edges[-1])) < 1e-5
-        rows = []
-        for number in range(len(edges) - 1):
-            values, gains = (array[inside & (band == number)] for array in self)
-            varied = len(values) > 2 and np.ptp(values) > 1e-5 and np.ptp(gains) > 0
-            rows.append(
-                {
-                    "low": edges[number],
-                    "high": edges[number + 1],
-                    "eigenvalues": len(values),
-                    "mean_gain": gains.mean() if len(gains) else np.nan,
-                    "correlation": np.corrcoef(values, gains)[0, 1] if varied else np.nan,
-                }
+    def by_band(self, edges: Sequence[float] = _EDGES) -> dict[tuple[float, float], "Response"]:
+        """The part in each band of λ. A band that spans 0 is cut there.
+
+        t is odd in λ, so a band pooled with its mirror image would show a correlation that neither
+        half has.
+        """
+        if len(edges) < 2 or (np.diff(edges) <= 0).any():
+            raise InputError(f"The edges of bands must rise, and {edges} does not.")
+        cuts = sorted({*edges, float(np.clip(0, edges[0], edges[-1]))})
+        band = np.digitize(self.eigenvalues, cuts[1:-1])
+        inside = abs(self.eigenvalues - np.clip(self.eigenvalues, cuts[0], cuts[-1])) < 1e-5
+        return {
+            ends: Response(*(array[inside & (band == number)] for array in self))
+            for number, ends in enumerate(itertools.pairwise(cuts))
+        }
+
+    @property
+    def correlation(self) -> float:
+        """Pearson's r between λ and t; NaN where there is too little to go on."""
+        varied = len(self.gains) > 2 and np.ptp(self.eigenvalues) > 1e-5 and np.ptp(self.gains) > 0
+        return np.corrcoef(*self)[0, 1] if varied else np.nan
+
+    def bands(self, edges: Sequence[float] = _EDGES) -> pd.DataFrame:
+        """For each of `by_band`: its eigenvalues, their mean t, and their correlation."""
+        rows = [
+            (
+                *ends,
+                len(part.gains),
+                part.gains.mean() if len(part.gains) else np.nan,
+                part.correlation,
             )
-        return pd.DataFrame(rows)
+            for ends, part in self.by_band(edges).items()
+        ]
+        return pd.DataFrame(
+            rows, columns=["low", "high", "eigenvalues", "mean_gain", "correlation"]
+        )
 
 
 def _response(train: sp.csr_array, other: sp.csr_array, rank: int, seed: int) -> Response:
@@ -69,7 +90,7 @@ def measured_response(fitted: Recommender, k: int = 20, rank: int = 256, seed: i
     So it applies to any model, linear or not, and is on the scale of `ideal_response`.
     """
     train = fitted.data.matrix
-    items = top_k(fitted.scorer, train, k=k, devices=fitted.devices).items
+    items = top_k(fitted.scorer, fitted.data, k=k, devices=fitted.devices).items
     users, ranks = np.nonzero((items >= 0) & (np.diff(train.indptr) > 0)[:, None])
     listed = sp.csr_array((np.ones(len(users)), (users, items[users, ranks])), train.shape)
     return _response(train, listed, rank, seed)

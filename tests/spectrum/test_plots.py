@@ -23,6 +23,14 @@ def test_curves_hold_the_responses_and_names_stay_text(shop, tmp_path):
         plots.training_curves({"Popular": fitted})
 
 
+def test_a_band_is_never_pooled_with_its_mirror():
+    values, gains = np.array([1, 0.8, 0.6, 0.3, 0.2, 0.1]), np.array([1, 0.8, 0.6, 0.1, 0.2, 0.3])
+    ideal = spectrum.Response(np.r_[values, -values[::-1]], np.r_[gains, -gains[::-1]])
+    assert_close(ideal.bands().correlation, [1, -1, -1, 1])  # pooled, the middle would be 0.71
+    titles = [panel.get_title() for panel in plots.correlations(ideal, (-0.4, 0.4)).axes]
+    assert titles == ["λ from -0.4 to 0: r = -1.00", "λ from 0 to 0.4: r = -1.00"]
+
+
 def test_jgcfs_halves_add_up_to_alpha():
     stop, band = plots.jgcf_bands(cfjax.JGCF(alpha=0.3)).axes[0].lines
     assert_close(stop.get_ydata() + band.get_ydata(), np.full(401, 0.3))
