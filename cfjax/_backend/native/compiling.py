@@ -37,15 +37,24 @@ def _stamp(path: Path) -> bytes:
     return hashlib.sha256(source.encode() + b"".join(stamps)).digest()
 
 
-class _ReadOnlyLocator(caching.InTreeCacheLocator):
+_LOCATORS: Any = caching.CacheImpl._locator_classes  # type: ignore[attr-defined]
+_InTree: Any = next(each for each in _LOCATORS if "InTree" in each.__name__)  # its name varies
+
+
+class _ReadOnlyLocator(_InTree):
     """The last resort, where no folder can be written: what the install already holds."""
 
     def ensure_cache_path(self) -> None:
         pass
 
 
-class _Locating(caching.CompileResultCacheImpl):
-    _locator_classes = (*caching.CacheImpl._locator_classes, _ReadOnlyLocator)  # type: ignore
+class _Storage(caching.CompileResultCacheImpl):
+    _locator_classes = (*_LOCATORS, _ReadOnlyLocator)
+
+    def reduce(self, cres: Any) -> Any:
+        # Loading a callee's environment imports its module. One without constants is never read.
+        *code, environments = super().reduce(cres)
+        return (*code, tuple(each for each in environments if each.consts))
 
 
 class _Files(caching.IndexDataCacheFile):
@@ -62,7 +71,7 @@ class _Files(caching.IndexDataCacheFile):
 
 
 class _Cache(caching.FunctionCache):
-    _impl_class = _Locating  # type: ignore[assignment]
+    _impl_class = _Storage  # type: ignore[assignment]
 
     def __init__(self, function: Any) -> None:
         super().__init__(function)
