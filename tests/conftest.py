@@ -31,6 +31,14 @@ def portable(monkeypatch):
     jax.clear_caches()
 
 
+@pytest.fixture
+def unoptimised():
+    """For tests on small arrays, which otherwise wait mostly for LLVM."""
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
+
+
 @pytest.fixture(params=["native", "portable"])
 def kernels(request):
     if request.param == "portable":

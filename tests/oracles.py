@@ -25,6 +25,17 @@ matrices = st.builds(
 )
 
 
+def _placed(cells, weighted):
+    weights = 1 + weighted * np.array(cells) % 5 / 2
+    return sp.csr_array((weights.astype(np.float32), np.divmod(cells, 7)), (6, 7))
+
+
+# One shape and one number of entries, so that all examples share their compiled code.
+same_size_matrices = st.builds(
+    _placed, st.lists(st.integers(0, 41), min_size=14, max_size=14, unique=True), st.booleans()
+)
+
+
 def normal(*shape, seed=0, dtype=np.float64):
     return np.random.default_rng(seed).standard_normal(shape).astype(dtype)
 

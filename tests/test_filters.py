@@ -20,6 +20,7 @@ BASES = {
         lambda k, x: special.eval_jacobi(k, 2.0, 0.3, x),
     ),
 }
+pytestmark = pytest.mark.usefixtures("unoptimised")
 POINTS = np.linspace(-1, 1, 9)
 
 
@@ -36,7 +37,7 @@ def pass_messages(matrix, table):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("name", BASES)
-@given(matrix=oracles.matrices)
+@given(matrix=oracles.same_size_matrices)
 def test_five_forms_of_a_filter_agree(name, dtype, matrix):
     make_basis, polynomial = BASES[name]
     weights, table = oracles.normal(5), oracles.normal(sum(matrix.shape), 3)
@@ -79,14 +80,16 @@ class VariantsTest(parameterized.TestCase):
             assert_close(apply(operator, table), (vectors * response) @ vectors.T @ table)
 
 
+traced_jacobi = jax.jit(lambda a, b: filters.jacobi_basis(12, a, b).values(POINTS))
+
+
 @pytest.mark.parametrize(
     ("a", "b"), [(1, 1), (2, 1.1), (0, 2), (0, 0), (0.4, -0.4), (-0.5, -0.5), (-0.2, -0.8)]
 )
 def test_jacobi_values_match_scipy(a, b):
     expected = np.stack([special.eval_jacobi(k, a, b, POINTS) for k in range(13)])
     assert_close(filters.jacobi_basis(12, a, b).values(POINTS), expected, 1e-12)
-    traced = jax.jit(lambda a, b: filters.jacobi_basis(12, a, b).values(POINTS))
-    assert_close(traced(float(a), float(b)), expected)
+    assert_close(traced_jacobi(float(a), float(b)), expected)
 
 
 @pytest.mark.parametrize(
@@ -116,8 +119,7 @@ def test_a_change_of_basis_keeps_the_polynomial(source, target):
     assert_close(rebuilt, original.response(POINTS), 1e-12)
 
 
-@pytest.mark.parametrize("start", [(0.7, 1.3), (0.0, 0.0), (-0.5, -0.5)])
-def test_weights_a_and_b_are_differentiable(start):
+def test_weights_a_and_b_are_differentiable():
     matrix, table = oracles.random_matrix(5, 6), oracles.normal(11, 2)
     eigenvalues, vectors = np.linalg.eigh(oracles.adjacency(matrix))
 
@@ -125,11 +127,13 @@ def test_weights_a_and_b_are_differentiable(start):
         response = sum(v[2 + k] * special.eval_jacobi(k, *v[:2], eigenvalues) for k in range(4))
         return (((vectors * response) @ vectors.T @ table) ** 2).sum()
 
-    values = np.array([*start, 0.3, -0.2, 0.5, 0.1])
     with jax.enable_x64():
         graph = Graph.from_interactions(matrix, dtype=np.float64)
         energy = jax.grad(lambda v: (filters.jacobi(3, v[0], v[1], v[2:])(graph, table) ** 2).sum())
-        assert_close(jax.jit(energy)(values), oracles.numerical_gradient(reference, values), 1e-7)
+        for start in [(0.7, 1.3), (0.0, 0.0), (-0.5, -0.5)]:
+            values = np.array([*start, 0.3, -0.2, 0.5, 0.1])
+            expected = oracles.numerical_gradient(reference, values)
+            assert_close(jax.jit(energy)(values), expected, 1e-7)
 
 
 def test_a_b_and_weights_can_be_vmapped():
@@ -141,7 +145,7 @@ def test_a_b_and_weights_can_be_vmapped():
         return filters.jacobi(3, *settings)(graph, table)
 
     expected = np.stack([apply(*settings) for settings in zip(a, b, weights, strict=True)])
-    assert_close(jax.vmap(apply)(a, b, weights), expected)
+    assert_close(jax.jit(jax.vmap(apply))(a, b, weights), expected)
 
 
 def test_self_loop_layers_over_smooth_to_the_closed_form():

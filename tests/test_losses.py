@@ -12,6 +12,8 @@ from cfjax.training.sampling import Batch
 from tests import oracles
 from tests.oracles import assert_close, softplus
 
+pytestmark = pytest.mark.usefixtures("unoptimised")
+
 FORMULAS = {
     "bpr": lambda s, others, w: np.mean(w * softplus(others - s)),
     "bce": lambda s, others, w: softplus(-s) + np.mean(w * softplus(others)),
@@ -35,6 +37,23 @@ class FamilyTest(parameterized.TestCase):
                 assert slopes[1] == 0
         with pytest.raises(AssertionError):
             loss(jnp.zeros(2), jnp.zeros(2), jnp.ones(2))
+
+
+@pytest.mark.parametrize("name", FORMULAS)
+def test_derivatives_in_scores_and_weights_match_differences(name):
+    points, direction = np.array([[0.3, 1, -2, 0.5, 2.5], [-1, 0.2, 3, 1, 0.1]]), oracles.normal(5)
+
+    def loss(v):
+        return getattr(losses, name)(v[0], v[1:3], v[3:])
+
+    def slopes(v):
+        return oracles.numerical_gradient(lambda v: FORMULAS[name](v[0], v[1:3], v[3:]), v, 1e-4)
+
+    with jax.enable_x64():
+        found = jax.jit(jax.vmap(lambda v: jax.jvp(jax.grad(loss), (v,), (direction,))))(points)
+    second = [(slopes(v + 1e-4 * direction) - slopes(v - 1e-4 * direction)) / 2e-4 for v in points]
+    expected = np.array([slopes(v) for v in points]), np.array(second)
+    chex.assert_trees_all_close(found, expected, atol=1e-6)
 
 
 def random_batch(groups, size, count, nodes):
@@ -70,7 +89,7 @@ def test_batch_loss_and_gradient_match_a_float64_loop(name, shape):
     ("shape", "width", "scale"), [((5, 70, 300), 64, 0.3), ((3, 33, 17), 37, 4)]
 )
 @pytest.mark.parametrize("name", ["bpr", "softmax", "decoupled_softmax"])
-def test_the_tuned_loss_equals_the_vmapped_one(kernels, name, shape, width, scale):
+def test_the_tuned_loss_equals_the_vmapped_one(name, shape, width, scale):
     batch, table = (
         random_batch(*shape, nodes=500),
         scale * oracles.normal(500, width, dtype=np.float32),

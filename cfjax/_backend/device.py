@@ -12,6 +12,8 @@ from typing import Any
 import jax
 import numpy as np
 from jax.experimental.buffer_callback import buffer_callback
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir
 
 from cfjax._base.tree import register_with_jax
 
@@ -40,10 +42,41 @@ def device_memory(device: Any = None) -> int | None:
 
 def by_device(*args: Any, native: Callable[..., Any], portable: Callable[..., Any]) -> Any:
     """`native(*args)` when compiled for a CPU, and `portable(*args)` for any other device."""
-    leaves = [leaf for leaf in jax.tree.leaves(args) if hasattr(leaf, "dtype")]
+    args = jax.tree.map(jax.numpy.asarray, args)
+    leaves, structure = jax.tree.flatten(args)
     if not _native_kernels() or any(leaf.size == 0 or _is_half(leaf.dtype) for leaf in leaves):
-        return portable(*jax.tree.map(jax.numpy.asarray, args))
-    return jax.lax.platform_dependent(*args, cpu=native, default=portable)
+        return portable(*args)
+
+    def flat(form: Callable[..., Any]) -> Callable[..., list[Any]]:
+        return lambda *leaves: jax.tree.leaves(form(*jax.tree.unflatten(structure, leaves)))
+
+    results = _choice.bind(*leaves, native=flat(native), portable=flat(portable))
+    return jax.tree.unflatten(jax.tree.structure(jax.eval_shape(native, *args)), results)
+
+
+# Unlike `lax.platform_dependent`, this traces the portable form only where it is used, which saves
+# a quarter of a second for each training step that a CPU compiles.
+_choice = Primitive("cfjax_by_device")
+_choice.multiple_results = True
+_choice.def_impl(lambda *args, **forms: jax.jit(functools.partial(_choice.bind, **forms))(*args))
+_choice.def_abstract_eval(lambda *args, native, portable: jax.make_jaxpr(native)(*args).out_avals)
+mlir.register_lowering(_choice, mlir.lower_fun(lambda *args, native, portable: portable(*args)))
+mlir.register_lowering(_choice, mlir.lower_fun(lambda *a, native, portable: native(*a)), "cpu")
+
+
+def _batched(_: Any, args: Any, axes: Any, **forms: Any) -> tuple[list[Any], list[int | None]]:
+    mapped = any(axis is not None for axis in axes)
+    forms = {name: jax.vmap(form, tuple(axes)) if mapped else form for name, form in forms.items()}
+    results = _choice.bind(*args, **forms)
+    return results, [0 if mapped else None] * len(results)
+
+
+def _differentiated(args: Any, tangents: Any, native: Any, portable: Any) -> Any:
+    return jax.jvp(portable, tuple(args), tuple(map(ad.instantiate_zeros, tangents)))
+
+
+batching.fancy_primitive_batchers[_choice] = _batched
+ad.primitive_jvps[_choice] = _differentiated
 
 
 def _is_half(dtype: Any) -> bool:

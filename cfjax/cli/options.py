@@ -73,7 +73,7 @@ def seed(values: Values, _: Words) -> None:
 
 
 def sharing(values: Values, _: Words) -> None:
-    define(values, Text, devices="How many devices to run on, or all. See docs/scale.md.")
+    define(values, Text, devices="How many devices to run on, or all. See docs/accelerators.md.")
 
 
 def devices(values: Values) -> Any:

@@ -6,10 +6,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from cfjax._backend.native import best
+from cfjax.graph.operators import accelerated
 from cfjax.graph.rows import Rows
 
 _CELLS_A_PASS = 1 << 22
 _MOST_COOCCURRENCES = 2e9
+_FEWEST_ON_A_DEVICE = 1 << 28  # the host makes fewer products before a device has compiled
 
 
 def strongest(left: Any, right: Any, k: int, scale: Any = None, diagonal: bool = False) -> Rows:
@@ -19,6 +21,13 @@ def strongest(left: Any, right: Any, k: int, scale: Any = None, diagonal: bool =
     """
     left, right = (each if isinstance(each, Rows) else Rows.of(each) for each in (left, right))
     scale, k = np.ones(right.width, "f") if scale is None else scale, min(k, right.width)
+    shape = (left.shape[0], right.width)
+    # A device's blocks are dense, so it takes only products that would fill a 64th of them.
+    enough = max(_FEWEST_ON_A_DEVICE, shape[0] * shape[1] / 64)
+    if accelerated() and right.lengths[left.columns].sum(dtype=np.int64) > enough:
+        from cfjax.graph import blocks
+
+        return by_passes(blocks.strongest(left, right.scaled(columns=scale), k, diagonal), shape, k)
 
     def some(first: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
         own = (
@@ -29,7 +38,7 @@ def strongest(left: Any, right: Any, k: int, scale: Any = None, diagonal: bool =
             (left.starts[first : stop + 1], *left.arrays[1:]), right.arrays, k, scale, *own
         )
 
-    return by_passes(some, (left.shape[0], right.width), k)
+    return by_passes(some, shape, k)
 
 
 def by_passes(lists_of: Any, shape: tuple[int, int], k: int) -> Rows:

@@ -47,7 +47,8 @@ def block_width(cells: int, accelerator_memory: int | None = None) -> int:
     """On a CPU, a block stays in the cache. An accelerator wants it as wide as is safe."""
     most_cells, widest = (1 << 28, 4096) if accelerator_memory else (1 << 22, 512)
     fastest = max(64, min(widest, most_cells // cells))
-    affordable = block_budget(accelerator_memory) // (_BYTES_A_CELL * cells)
+    # A cell's number must fit 32 bits.
+    affordable = min(block_budget(accelerator_memory) // _BYTES_A_CELL, 2**31 - 1) // cells
     return 1 << max(min(fastest, affordable), 1).bit_length() - 1
 
 
@@ -138,22 +139,18 @@ def top_k_blocks(
 
         memory = device_memory()
     place = placed if with_jax else lambda each: each
-    width = block_width(items if with_jax else scorer.cells(len(data.users), items), memory)
+    width = block_width(max(scorer.cells(len(data.users), items), items * with_jax), memory)
     starts = range(0, count, width)
     shared = bool(devices and devices.members) and len(starts) > 1
     if with_jax and len(starts) == 1:
-        width = min(width, 1 << 3 * -(-(count - 1).bit_length() // 3))  # few widths to compile
+        width = min(width, 1 << max(count - 1, 7).bit_length())  # few widths to compile
 
     def block(scorer: Scorer, start: int) -> Lists:
         stop = start + width if with_jax or shared else min(start + width, count)
         return request.lists(scorer, np.minimum(np.arange(start, stop), count - 1))
 
     if shared:
-        blocks = devices.share_out(
-            lambda own, start: block(own or scorer, start),
-            (with_jax and place(scorer)) or None,
-            starts,
-        )
+        blocks = devices.share_out(block, functools.partial(place, scorer), starts)
     else:
         scorer = place(scorer)
         blocks = (block(scorer, start) for start in starts)

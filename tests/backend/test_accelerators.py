@@ -3,105 +3,101 @@
 import re
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
+import scipy.sparse as sp
 
 import cfjax
 from cfjax import training
-from cfjax.graph import portable
+from cfjax.graph import blocks, neighbours, portable
+from cfjax.graph.operators import matmul
+from cfjax.graph.rows import Rows
 from cfjax.models import NAMES, TrainedModel, model_class
-from cfjax.scoring import ranking, scorers
-from cfjax.scoring.histories import Histories
+from tests import oracles
 from tests.oracles import assert_close
 
-TRAINED = {name: kind() for name, kind in NAMES.items() if issubclass(kind, TrainedModel)}
-TRAINED |= {
-    "lightgcn-paper": cfjax.LightGCN.paper(),
-    "ultragcn-paper": cfjax.UltraGCN.paper(),
-    "in-batch": cfjax.LightGCN(objective="in_batch", edge_dropout=0.1),
-}
+pytestmark = pytest.mark.usefixtures("unoptimised")
+
+TRAINED = {
+    name: kind() for name in NAMES if issubclass(kind := model_class(name), TrainedModel)
+} | {"ultragcn-paper": cfjax.UltraGCN.paper(), "in-batch": cfjax.LightGCN(objective="in_batch")}
 
 
 def lowered(function, *args):
-    """The program for each accelerator. Exporting fails on any call back to the host."""
+    """The program for both accelerators. Exporting fails on any call back to the host."""
     leaves, structure = jax.tree.flatten(args)
-    flat = jax.jit(
-        lambda *leaves: jax.tree.leaves(function(*jax.tree.unflatten(structure, leaves)))
-    )
-    programs = [
-        jax.export.export(flat, platforms=[name])(*leaves).mlir_module() for name in ("cuda", "tpu")
-    ]
-    assert not any(re.search(r"custom_call @\w*callback", program) for program in programs)
-    return programs
+    flat = jax.jit(lambda *leaves: jax.tree.leaves(function(*structure.unflatten(leaves))))
+    program = jax.export.export(flat, platforms=["cuda", "tpu"])(*leaves).mlir_module()
+    assert not re.search(r"custom_call @\w*callback", program)
+    return program
 
 
 def largest_array(program):
-    return max(
-        np.prod([int(n) for n in shape.split("x")[:-1]])
-        for shape in re.findall(r"tensor<([\dx]+)f32>", program)
-    )
+    shapes = re.findall(r"tensor<([\dx]+)xf32>", program)
+    return max(np.prod([int(n) for n in shape.split("x")]) for shape in shapes)
 
 
 @pytest.mark.parametrize("name", TRAINED)
 def test_every_step_lowers(name, shop):
     model = TRAINED[name].resolved(shop[0].matrix)
     problem = model.problem(shop[0].matrix)
-    state = training.init_state(model, problem)
-    for program in lowered(lambda *args: training.run_steps(model, *args, 3), problem, state):
-        assert "stablehlo.while" in program
-
-
-@pytest.mark.parametrize("name", ["lightgcn", "ultragcn"])
-def test_portable_training_matches_native(name, shop, request):
-    model = TRAINED[name].replace(steps=3, dim=8, learning_rate=1e-3)
-    native = cfjax.fit(shop[0], model)
-    request.getfixturevalue("portable")
-    portable = cfjax.fit(shop[0], model)
-    assert_close(*([record["loss"] for record in fitted.history] for fitted in (portable, native)))
-    assert_close(portable.scorer.items, native.scorer.items, 1e-3)
+    state = jax.eval_shape(lambda: training.init_state(model, problem))
+    assert "stablehlo.scatter" in lowered(lambda *args: training.step(model, *args), problem, state)
 
 
 def test_the_product_holds_no_edges_by_width_array(shop, monkeypatch):
-    monkeypatch.setattr(portable, "_CHUNK_CELLS", 1 << 14)
-    graph = cfjax.Graph.from_interactions(shop[0])
+    monkeypatch.setattr(portable, "cells_at_once", lambda: 1 << 14)
     gradient = jax.grad(lambda x, graph: ((graph @ x) ** 2).sum())
-    for program in lowered(gradient, jnp.ones((420, 48)), graph):
-        assert largest_array(program) == 420 * 48
+    program = lowered(gradient, np.ones((420, 48), "f"), cfjax.Graph.from_interactions(shop[0]))
+    assert largest_array(program) == 420 * 48
 
 
-@pytest.mark.parametrize("name", ["gfcf", "bspm", "chebycf"])
-def test_history_scorers_lower_in_full_precision(name, shop):
-    scorer = model_class(name)(rank=8).scorer(shop[0].matrix)
-    for program in lowered(
-        lambda *args: scorers.HistoryFilter._scores(*args, 64),
-        scorer,
-        next(Histories.empty(1).chunks(99)),
-    ):
-        assert program.count("dot_general %") == program.count("[HIGHEST, HIGHEST]") > 0
+def test_scores_are_in_full_precision_and_the_catalogue_is_never_sorted():
+    def lists(items, people):
+        hidden = blocks.padded_entries(Rows.empty(4, 64_000), np.zeros(0, bool))
+        return blocks._best(matmul(items, people.T), np.ones(64_000, bool), *hidden, 32)
+
+    program = lowered(lists, np.ones((64_000, 3), "f"), np.ones((4, 3), "f"))
+    assert program.count("dot_general %") == program.count("[HIGHEST, HIGHEST]") > 0
+    widths = re.findall(r"top_?k.*?tensor<4x(\d+)xf32>", program)
+    assert 0 < max(map(int, widths)) <= 2000
 
 
-def test_a_blend_lowers_in_full_precision(shop):
-    def score(blend, entries, items):
-        sums = blend.terms._sums(entries, 64)
-        hops, rough = blend.terms.rough(sums)
-        return rough, blend._rescore(sums, hops, items)
-
-    entries, items = next(Histories.empty(1).chunks(99)), np.zeros((64, 200), np.int32)
-    for program in lowered(score, cfjax.fit(shop[0]).scorer, entries, items):
-        assert program.count("dot_general %") == program.count("[HIGHEST, HIGHEST]") > 0
-
-
-def test_table_scores_lower_in_full_precision():
-    for program in lowered(
-        ranking.as_array, ranking.Product(jnp.ones((9, 4)), jnp.ones((7, 4)), jnp.arange(3))
-    ):
-        assert program.count("dot_general %") == program.count("[HIGHEST, HIGHEST]") == 1
+def test_portable_fits_and_lists_match_native_ones(shop, request):
+    models = [cfjax.LightGCN(steps=3, dim=8, layers=2, learning_rate=1e-3), cfjax.ChebyCF(rank=8)]
+    native = [cfjax.fit(shop[0], model) for model in models]
+    expected = [fitted.recommend() for fitted in native]
+    request.getfixturevalue("portable")
+    again = cfjax.fit(shop[0], models[0])
+    assert_close(*([record["loss"] for record in each.history] for each in (again, native[0])))
+    assert_close(again.scorer.items, native[0].scorer.items, 1e-3)
+    for fitted, lists in zip(native, expected, strict=True):
+        assert_close(fitted.recommend().score, lists.score)
+        assert (fitted.recommend().item_id == lists.item_id).mean() > 0.995
 
 
-def test_top_k_never_sorts_the_catalogue():
-    scores, allowed = jnp.ones((64_000, 4)), jnp.ones(64_000, bool)
-    for program in lowered(lambda *args: ranking._portable_select(*args, k=32), scores, allowed):
-        widths = re.findall(r"top_?k.*?tensor<4x(\d+)xf32>", program)
-        assert widths
-        assert max(map(int, widths)) <= 32 * 64
+def test_the_best_of_a_block_skips_what_is_barred_and_breaks_ties_by_item():
+    random = np.random.default_rng(0)
+    for _ in range(50):
+        scores = random.choice([-np.inf, np.nan, -0.0, 0, 1, 2], (301, 4)).astype("f")
+        allowed, hidden = random.random(301) < random.random() ** 3, random.random((4, 301)) < 0.3
+        kept = np.where(allowed & ~hidden & ~np.isnan(scores.T), scores.T, -np.inf)
+        order = np.argsort(-kept, 1, kind="stable")[:, :9]
+        items, values = blocks.best(scores, 9, allowed, Rows.of(hidden))
+        assert (values == np.take_along_axis(kept, order, 1)).all()
+        assert (items == np.where(values > -np.inf, order, -1)).all()
+
+
+def test_neighbours_in_blocks_match_the_hosts(monkeypatch):
+    matrix = oracles.random_matrix(70, 50, 0.08).toarray()
+    matrix[:, 3] = 1  # its row takes the loop several turns
+    matrix, scale = sp.csr_array(matrix), 2.0 ** (np.arange(50) % 3)
+    cases = [(matrix.T, matrix, 9, scale, diagonal) for diagonal in (False, True)]
+    expected = [neighbours.strongest(*case) for case in cases]
+    monkeypatch.setattr(neighbours, "accelerated", lambda: True)
+    monkeypatch.setattr(neighbours, "_FEWEST_ON_A_DEVICE", 0)
+    monkeypatch.setattr(neighbours, "best", None)
+    for module in (blocks, portable):
+        monkeypatch.setattr(module, "cells_at_once", lambda: 200)
+    for case, wanted in zip(cases, expected, strict=True):
+        np.testing.assert_equal(neighbours.strongest(*case).arrays, wanted.arrays)

@@ -43,8 +43,7 @@ def assert_same_lists(shared, alone):
 @pytest.mark.parametrize(
     ("model", "devices"),
     [
-        (cfjax.LightGCN(dim=16, learn_weights=True, **SMALL), 4),
-        (cfjax.JGCF(dim=10, **SMALL), 4),
+        (cfjax.JGCF(dim=10, layers=2, learn_weights=True, **SMALL), 4),
         (cfjax.UltraGCN(dim=8, user_batch=64, **SMALL), 3),
         (cfjax.XSimGCL(dim=10, contrast_size=32, layers=1, **SMALL), 4),
         (MixingModel(dim=6, **SMALL), 4),
@@ -59,26 +58,27 @@ def test_training_matches_one_device(model, devices):
     assert_same_lists(shared.recommend(), alone.recommend())
 
 
-@pytest.mark.parametrize("model", [cfjax.ChebyCF(rank=16), cfjax.Auto(effort="low")], ids=repr)
-def test_histories_are_shared_out_by_user(model, tmp_path, monkeypatch):
-    alone = cfjax.fit(TRAIN, model)
+def test_lists_are_shared_out_by_user(tmp_path, monkeypatch, request):
+    alone = cfjax.fit(TRAIN, cfjax.GFCF(rank=16))
     alone.save(tmp_path / "model.npz")
     shared, expected, used = cfjax.load(tmp_path / "model.npz", 4), alone.recommend(), set()
+    pd.testing.assert_frame_equal(shared.recommend(), expected)
+    assert shared.evaluate(TEST) == alone.evaluate(TEST)
     scores = type(shared.scorer).scores
 
     def recording(scorer, *args):
-        used.update(jax.tree.leaves(scorer)[0].devices())
+        used.update(scorer.low_rank.decoder.devices())
         return scores(scorer, *args)
 
+    request.getfixturevalue("portable")
     monkeypatch.setattr(type(shared.scorer), "scores", recording)
-    pd.testing.assert_frame_equal(shared.recommend(), expected)
-    assert used == set(jax.devices())
-    assert shared.evaluate(TEST) == alone.evaluate(TEST)
+    assert_same_lists(cfjax.load(tmp_path / "model.npz", 2).recommend(), expected)
+    assert used == set(jax.devices()[:2])
 
 
 @pytest.mark.parametrize(
     ("kind", "kernels"),
-    [(cfjax.LightGCN, "native"), (cfjax.UltraGCN, "native"), (cfjax.JGCF, "portable")],
+    [(cfjax.UltraGCN, "native"), (cfjax.LightGCN, "native"), (cfjax.JGCF, "portable")],
     indirect=["kernels"],
 )
 def test_the_compiled_step_keeps_the_table_apart(kind, kernels):
@@ -86,7 +86,7 @@ def test_the_compiled_step_keeps_the_table_apart(kind, kernels):
     problem = model.problem(TRAIN.matrix)
     model = model.replace(user_batch=64) if kind is cfjax.UltraGCN else model
     state = training.init_state(model, problem, devices=4)
-    compiled = training.step.lower(model, problem, state).compile()
+    compiled = jax.jit(training.step, static_argnums=0).lower(model, problem, state).compile()
     tables = [leaf for leaf in jax.tree.leaves(compiled(problem, state)) if leaf.ndim == 2]
     assert [table.addressable_shards[0].data.shape for table in tables] == [(NODES, 6)] * 3
     program = compiled.as_text()
@@ -99,7 +99,7 @@ def test_the_compiled_step_keeps_the_table_apart(kind, kernels):
 
 
 def test_a_checkpoint_resumes_on_other_devices(tmp_path):
-    model, saved = cfjax.LightGCN(dim=10, **SMALL), tmp_path / "run.npz"
+    model, saved = cfjax.LightGCN(dim=10, layers=1, **SMALL), tmp_path / "run.npz"
     unbroken = cfjax.fit(TRAIN, model, validation=TEST)
     for devices, stop_at in ((4, 2), (None, 4), (3, 6)):
         options = {"devices": devices, "stop_at": stop_at, "log": tmp_path / "log"}

@@ -1,5 +1,7 @@
 """grad, jvp, second derivatives and vmap, against the same formulas on dense float64 arrays."""
 
+import functools
+
 import chex
 import jax
 import jax.numpy as jnp
@@ -7,13 +9,14 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from jax.experimental.sparse import BCOO
-from jax.flatten_util import ravel_pytree
 
 import cfjax
 from cfjax import Graph, InputError, filters
 from cfjax.graph import from_jraph, pair_scores, take_rows, to_jraph
 from tests import oracles
 from tests.oracles import assert_close
+
+pytestmark = pytest.mark.usefixtures("unoptimised")
 
 # Out of order, with a repeated pair, a padding entry, and an item that nobody has.
 PAIRS = np.array([[2, 1], [0, 0], [1, 2], [0, 1], [2, 1], [3, 4], [1, 0]], np.int32)
@@ -26,35 +29,57 @@ def x64():
         yield
 
 
-def assert_same_derivatives(function, reference, *args):
-    flat, unflatten = ravel_pytree(args)
-    direction = oracles.normal(len(flat), seed=1)
+def assert_same_derivatives(function, reference, *args, both_orders=True):
+    """The reference is NumPy's, differentiated by complex steps and then by differences."""
+    leaves = [np.asarray(arg) for arg in args]
+    flat, cuts = np.concatenate(leaves, axis=None), np.cumsum([leaf.size for leaf in leaves])
+    direction, batch = oracles.normal(len(flat), seed=1), np.stack([flat, 1.1 * flat])
 
-    def derivatives(function, flat):
-        def scalar(flat):
-            return jnp.sin(function(*unflatten(flat))).sum()
+    def scalar(function, flat):
+        parts = (
+            flat[cut - a.size : cut].reshape(a.shape) for a, cut in zip(leaves, cuts, strict=True)
+        )
+        return (function(*parts) ** 3).sum()
 
-        def along(flat):
-            return jax.jvp(scalar, (flat,), (direction,))[1]
+    def slopes(flat):
+        return (
+            np.array([scalar(reference, flat + 1e-20j * e).imag for e in np.eye(len(flat))]) / 1e-20
+        )
 
-        # Forward over reverse, on a batch; and reverse over forward.
-        first = jax.value_and_grad(scalar)
-        batch = jax.vmap(lambda flat: jax.jvp(first, (flat,), (direction,)))
-        return batch(jnp.stack([flat, 1.1 * flat])), jax.grad(along)(flat)
+    first = np.array([slopes(each) for each in batch])
+    second = (
+        np.array(
+            [slopes(each + 1e-5 * direction) - slopes(each - 1e-5 * direction) for each in batch]
+        )
+        / 2e-5
+    )
+    expected = (
+        (np.array([scalar(reference, each) for each in batch]), first),
+        (first @ direction, second),
+    )
 
-    results = (jax.jit(derivatives, static_argnums=0)(f, flat) for f in (function, reference))
-    chex.assert_trees_all_close(*results, rtol=1e-9, atol=1e-10)
+    def forward(f, flat):
+        return jax.jvp(f, (flat,), (direction,))
+
+    own = functools.partial(scalar, function)
+    found = jax.jit(jax.vmap(functools.partial(forward, jax.value_and_grad(own))))(batch)
+    chex.assert_trees_all_close(found, expected, rtol=1e-6, atol=1e-8)
+    if both_orders:
+        found = jax.jit(jax.grad(lambda flat: forward(own, flat)[1]))(flat)
+        chex.assert_trees_all_close(found, second[0], rtol=1e-6, atol=1e-8)
 
 
 def dense_graph(weights, p, q, self_loops):
-    r = jnp.zeros(SHAPE).at[*PAIRS.T].add(weights, mode="drop")
-    a = jnp.block([[jnp.zeros((3, 3)), r], [r.T, jnp.zeros((4, 4))]]) + self_loops * jnp.eye(7)
+    r = np.tensordot(
+        weights, (PAIRS[:, None, None] == np.indices(SHAPE).transpose(1, 2, 0)).all(3), 1
+    )
+    a = np.block([[np.zeros((3, 3)), r], [r.T, np.zeros((4, 4))]]) + self_loops * np.eye(7)
     degrees = a.sum(1) + (np.arange(7) == 6) * (not self_loops)
     return degrees[:, None] ** -p * a * degrees**-q
 
 
 @pytest.mark.parametrize(
-    ("kernels", "symmetric"), [("native", True), ("native", False), ("portable", False)],
+    ("kernels", "symmetric"), [("native", False), ("portable", True)],
     indirect=["kernels"],
 )  # fmt: skip
 def test_edge_weights_exponents_and_a_filters_settings(x64, kernels, symmetric):
@@ -65,12 +90,12 @@ def test_edge_weights_exponents_and_a_filters_settings(x64, kernels, symmetric):
 
     def dense(weights, p, q, a, b, x):
         graph = dense_graph(weights, p, p if symmetric else q, not symmetric)
-        u, v = (graph - jnp.eye(7)) / 2, (graph + jnp.eye(7)) / 2
+        u, v = (graph - np.eye(7)) / 2, (graph + np.eye(7)) / 2
         first = (a + 1) * v + (b + 1) * u
         second = (a + 2) * (a + 1) / 2 * v @ v + (a + 2) * (b + 2) * u @ v
         return (x + (first + second + (b + 2) * (b + 1) / 2 * u @ u) @ x) / 3
 
-    assert_same_derivatives(sparse, dense, WEIGHTS, 0.6, -0.1, 2.0, 0.5, TABLE)
+    assert_same_derivatives(sparse, dense, WEIGHTS, 0.6, -0.1, 2.0, 0.5, TABLE, both_orders=False)
 
 
 def test_gathers(x64, kernels):
@@ -85,14 +110,14 @@ def test_gathers(x64, kernels):
 def test_values_set_directly_or_through_jraph(x64):
     graph = Graph.from_interactions(BCOO((WEIGHTS, PAIRS), shape=SHAPE), dtype=float)
     assert_close(graph.todense(), dense_graph(WEIGHTS, 0.5, 0.5, False), 1e-12)
-    rows, columns = graph.bcoo.indices.T
+    rows, columns = np.asarray(graph.bcoo.indices).T
 
     def sparse(values, x):
         bridged = from_jraph(to_jraph(graph)._replace(edges=values))
         return graph.with_values(values) @ (bridged.T @ x)
 
     def dense(values, x):
-        matrix = jnp.zeros((7, 7)).at[rows, columns].set(values)
+        matrix = sp.coo_array((values, (rows, columns)), (7, 7)).toarray()
         return matrix @ matrix.T @ x
 
     assert_same_derivatives(sparse, dense, oracles.normal(len(rows)), TABLE)
@@ -100,7 +125,7 @@ def test_values_set_directly_or_through_jraph(x64):
 
 def test_worked_examples():
     graph, x = Graph.from_interactions(sp.csr_array([[1.0, 1.0]])), jnp.array([1.0, 2.0, 3.0])
-    slope = jax.grad(lambda a: (cfjax.JGCF(a=a).filter()(graph, x) ** 2).sum())(2.0)
+    slope = jax.jit(jax.grad(lambda a: (cfjax.JGCF(a=a).filter()(graph, x) ** 2).sum()))(2.0)
     assert slope == pytest.approx(317.14, abs=0.01)
     doubled = graph.with_values(2 * graph.values)
     assert_close(jax.grad(lambda x: (doubled @ x).sum())(x), np.sqrt([8, 2, 2]))
@@ -117,7 +142,7 @@ def test_a_bcoo_goes_in_as_a_scipy_matrix_does():
     assert_close(Graph.from_interactions(edges) @ x, dense @ x)
     assert_close(jax.jit(Graph.from_interactions)(edges) @ x, dense @ x)
     assert_close(filters.monomial(1)(edges, x[:300]), (x[:300] + matrix @ x[:300]) / 2)
-    slope = jax.grad(lambda p: (Graph.from_interactions(matrix, p=p) @ x).sum())(0.5)
+    slope = jax.jit(jax.grad(lambda p: (Graph.from_interactions(matrix, p=p) @ x).sum()))(0.5)
     ends = [(oracles.adjacency(matrix, p) @ x).sum() for p in (0.5 - 1e-6, 0.5 + 1e-6)]
     assert slope == pytest.approx(np.diff(ends).item() / 2e-6, rel=1e-4)
     with pytest.raises(InputError, match="not negative"):

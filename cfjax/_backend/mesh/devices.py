@@ -87,7 +87,7 @@ class Devices:
                 array = np.pad(array, ((0, 0), (0, -table_shape[1] % self.count)))
             return jax.make_array_from_callback(array.shape, sharding, array.__getitem__)
 
-        # A symmetric graph holds the same arrays by rows and by columns.
+        # A graph holds the same structure by rows and by columns.
         copies = {key: placed(a) for key, a in {id(a): a for a in jax.tree.leaves(tree)}.items()}
         return jax.tree.map(lambda leaf: copies[id(leaf)], tree)
 
@@ -129,19 +129,19 @@ class Devices:
             raise InputError("Process 0 could not write its file; its own message says why.")
 
     def share_out(
-        self, work: Callable[[Any, Any], Any], tree: Any, jobs: Sequence[Any]
+        self, work: Callable[[Any, Any], Any], copy: Callable[[], Any], jobs: Sequence[Any]
     ) -> Generator[Any, None, None]:
-        """Yields `work(tree, job)` for each job in turn. Each device has a copy of the tree.
+        """Yields `work(copy(), job)` for each job in turn. `copy` is called once on each device.
 
         Results are pytrees of host arrays, all of the same shapes, and every process gets them all.
         """
         local = self.local
         first = len(local) * jax.process_index() * self.spans_processes
-        copies = [jax.device_put(tree, device) for device in local]
+        own_copy = functools.cache(lambda slot: copy())
 
         def on_device(start: int, slot: int) -> Any:
             with jax.default_device(local[slot]):
-                return work(copies[slot], jobs[min(start + first + slot, len(jobs) - 1)])
+                return work(own_copy(slot), jobs[min(start + first + slot, len(jobs) - 1)])
 
         with ThreadPoolExecutor(len(local)) as pool:
             for start in range(0, len(jobs), self.count):
