@@ -1,23 +1,27 @@
 """ChebyCF (Kim et al., 2025)."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from cfjax import filters
 from cfjax._base.settings import setting
 from cfjax.models.history_model import HistoryModel, Recipe
+from cfjax.models.sizes import filled
 
 
 class ChebyCF(HistoryModel):
     """A Chebyshev series in I − 2P for a plateau-shaped response, plus an ideal low-pass filter."""
 
     order: int = setting(8, "K, the order of the series.", at_least=1)
-    flatness: float = setting(1.5, "φ; a larger one flattens the middle of the response.", above=0)
-    beta: float = setting(0.4, "β; a larger one favours popular items.")
+    flatness: float | None = setting(
+        None, "φ; a larger one flattens the middle of the response.", above=0
+    )
+    beta: float | None = setting(None, "β; a larger one favours popular items.")
 
-    rank: int = 512
-    alpha: float = 0.2
+    _PAPER: ClassVar[dict[str, Any]] = {"rank": 512, "alpha": 0.2, "flatness": 1.5, "beta": 0.4}
+    _SMALL: ClassVar[dict[str, float]] = {"alpha": 0.15, "flatness": 3.0, "beta": 0.2}
+    _RANK_SHARE = 0.12
 
     def search_space(self) -> dict[str, list[Any]]:
         betas, flatness = [0.0, 0.1, 0.2, 0.3, 0.4, 0.5], [1.0, 1.5, 3.0, 10.0]
@@ -25,10 +29,10 @@ class ChebyCF(HistoryModel):
 
     def coefficients(self) -> np.ndarray:
         """The released code's c_k: it samples at Chebyshev's extrema but sums over his roots."""
-        order = self.order
+        order, flatness = self.order, filled(self, **self._PAPER).flatness
         j = np.arange(order + 1)
         z = np.cos(np.pi * (order - j) / order).round(3)
-        y = (0.5 - 0.5 * np.sign(z) * abs(z) ** self.flatness).round(3)
+        y = (0.5 - 0.5 * np.sign(z) * abs(z) ** flatness).round(3)
         weights = 2 / (order + 1) * np.cos(np.outer(j, np.pi * (order + 0.5 - j) / (order + 1))) @ y
         weights[0] /= 2
         return weights
@@ -36,4 +40,5 @@ class ChebyCF(HistoryModel):
     def recipe(self) -> Recipe:
         weights = np.polynomial.chebyshev.chebtrim(self.coefficients(), 1e-12)
         basis = filters.chebyshev_basis(len(weights) - 1).of(-2.0, 1.0)
-        return Recipe(filters.weighted(basis, weights), beta=self.beta, gamma=self.beta)
+        beta = filled(self, **self._PAPER).beta
+        return Recipe(filters.weighted(basis, weights), beta=beta, gamma=beta)

@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+import numpy as np
 import scipy.sparse as sp
 
 from cfjax._base.limits import block_budget
@@ -9,6 +10,7 @@ from cfjax._base.settings import setting
 from cfjax.data import Interactions
 from cfjax.graph.ridge import ease_weights
 from cfjax.graph.rows import Rows
+from cfjax.models.sizes import filled, rounded, typical_degrees
 from cfjax.scoring.item_graph import ItemGraph
 from cfjax.scoring.model import Context, Model
 
@@ -19,7 +21,9 @@ _MOST_WEIGHTS = 1 << 24
 class EASE(Model):
     """s = r W, where column j of W is the ridge regression of item j on the other items."""
 
-    penalty: float | None = setting(None, "λ. By default it follows the data.", above=0)
+    penalty: float | None = setting(
+        None, "λ; by default twice a typical history's length.", above=0
+    )
     exact_items: int | None = setting(
         None,
         f"Up to this many items, W is exact. By default {_MOST_EXACT:,}, if memory allows.",
@@ -33,13 +37,13 @@ class EASE(Model):
     )
 
     def resolved(self, matrix: sp.csr_array) -> Self:
-        items = matrix.shape[1]
-        found = {
-            "penalty": 100.0,
-            "exact_items": min(_MOST_EXACT, int((block_budget() / 5) ** 0.5)),
-            "keep": min(max(_MOST_WEIGHTS // items, 100), items),
-        }
-        return self.replace(**{k: v for k, v in found.items() if getattr(self, k) is None})
+        items, square = matrix.shape[1], np.mean(np.square(matrix.data, dtype=np.float64))
+        return filled(
+            self,
+            penalty=rounded(2 * typical_degrees(matrix)[0] * square),
+            exact_items=min(_MOST_EXACT, int((block_budget() / 5) ** 0.5)),
+            keep=min(max(_MOST_WEIGHTS // items, 100), items),
+        )
 
     def search_space(self) -> dict[str, list[Any]]:
         return {"penalty": [self.penalty * times for times in (0.1, 0.25, 0.5, 2, 4, 10)]}

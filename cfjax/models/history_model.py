@@ -1,6 +1,7 @@
 """Models that filter a user's history, and so need no training."""
 
-from typing import Any, NamedTuple
+import math
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,6 +13,7 @@ from cfjax.filters import Filter
 from cfjax.graph import degree_power, normalise
 from cfjax.graph.operators import Gram, by_panels
 from cfjax.graph.spectral import truncated_svd
+from cfjax.models.sizes import filled, rounded, typical_degrees
 from cfjax.recurrence import clenshaw
 from cfjax.scoring.history_filter import HistoryFilter, LowRank, Polynomial
 from cfjax.scoring.model import Context, Model
@@ -32,8 +34,22 @@ class Recipe(NamedTuple):
 class HistoryModel(Model):
     """Subclass this and return a `Recipe` from `recipe`."""
 
-    rank: int = setting(256, "Singular vectors in the low-rank term.", at_least=0)
-    alpha: float = setting(0.3, "α, the weight of the low-rank term.")
+    rank: int | None = setting(
+        None, "Singular vectors in the low-rank term; by default fewer on a small log.", at_least=0
+    )
+    alpha: float | None = setting(None, "α, the weight of the low-rank term.")
+
+    _PAPER: ClassVar[dict[str, Any]] = {"rank": 256, "alpha": 0.3}
+    _SMALL: ClassVar[dict[str, float]] = {}  # where a small log wants other values than `_PAPER`
+    _RANK_SHARE: ClassVar[float] = 0.09  # of the log's breadth
+
+    def resolved(self, matrix: sp.csr_array) -> Self:
+        """The defaults move from `_SMALL` to `_PAPER` as the log's breadth nears Gowalla's."""
+        breadth = max(matrix.nnz, 1) / math.prod(typical_degrees(matrix)) ** 0.5
+        along = min(max(math.log(breadth / 2500, 8), 0), 1)
+        between = {k: rounded(v + along * (self._PAPER[k] - v)) for k, v in self._SMALL.items()}
+        rank = min(8 * math.ceil(self._RANK_SHARE * breadth / 8), self._PAPER["rank"])
+        return filled(self, **self._PAPER | between | {"rank": rank})
 
     def recipe(self) -> Recipe:
         raise NotImplementedError
@@ -50,16 +66,17 @@ class HistoryModel(Model):
 
     def fit(self, data: Interactions, context: Context) -> HistoryFilter:
         matrix, seed, progress = data.matrix, context.seed, context.progress
-        recipe, degrees = self.recipe(), matrix.sum(0, dtype=np.float64)
+        model = self.resolved(matrix)
+        recipe, degrees = model.recipe(), matrix.sum(0, dtype=np.float64)
         normalised = normalise(matrix, 0.5, 0.5, np.float32)
 
         def scales(exponent: float) -> list[np.ndarray]:
             return [degree_power(degrees, sign * exponent).astype(np.float32) for sign in (-1, 1)]
 
         h, low_rank = recipe.polynomial, None
-        if self.rank and self.alpha:
-            values, vectors = truncated_svd(normalised, self.rank, seed=seed, progress=progress)
-            gains = np.full(len(values), self.alpha)
+        if model.rank and model.alpha:
+            values, vectors = truncated_svd(normalised, model.rank, seed=seed, progress=progress)
+            gains = np.full(len(values), model.alpha)
             if matrix.nnz > _LARGE and recipe.beta == recipe.gamma and not recipe.after_low_rank:
                 whole, h = h, _below(h, values[-1] ** 2)
                 gains += whole.response(values**2) - h.response(values**2)

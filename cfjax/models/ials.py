@@ -1,5 +1,7 @@
 """iALS (Hu et al., 2008), in the form of Rendle et al. (2022)."""
 
+from typing import Any, Self
+
 import numpy as np
 import scipy.sparse as sp
 from threadpoolctl import threadpool_limits
@@ -9,20 +11,42 @@ from cfjax._base.settings import setting
 from cfjax.data import Interactions
 from cfjax.graph.operators import matmul
 from cfjax.graph.rows import Rows
+from cfjax.models.sizes import filled, rounded
 from cfjax.scoring.least_squares import LeastSquares
 from cfjax.scoring.model import Context, Model
 
 _STEPS = 3  # of conjugate gradients, from the last epoch's solution
+_LARGE = 3_000_000  # pairs, past which time matters more than the last columns
 
 
 class IALS(Model):
     """Alternates p_u = (Σ r q qᵀ + α₀ QᵀQ + λ (d_u + α₀ n)^ν I)⁻¹ Σ r q and the same for items."""
 
-    dim: int = setting(128, "Columns of each table.", at_least=1)
-    unseen_weight: float = setting(0.1, "α₀, the weight that pulls all scores to 0.", above=0)
-    penalty: float = setting(0.01, "λ.", above=0)
+    dim: int | None = setting(None, "Columns of each table; by default 32 to 384.", at_least=1)
+    unseen_weight: float | None = setting(
+        None, "α₀ pulls all scores to 0; by default it follows the log's density.", above=0
+    )
+    penalty: float | None = setting(None, "λ; by default it follows the log's noise.", above=0)
     exponent: float = setting(1.0, "ν, how the penalty grows with degree.", at_least=0, at_most=1)
-    epochs: int = setting(8, "Alternations.", at_least=1)
+    epochs: int = setting(6, "Alternations.", at_least=1)
+
+    def resolved(self, matrix: sp.csr_array) -> Self:
+        pairs, weight = matrix.nnz, float(matrix.data.mean(dtype=np.float64))
+        (users, items), user, item = matrix.shape, *(pairs / size for size in matrix.shape)
+        unseen = self.unseen_weight or 0.7 * weight * (user / items) ** 0.5
+        # √user + √item is the largest singular value of a log of noise, and smaller ones than the
+        # penalty are shrunk to 0.
+        growth = (weight * user + unseen * items) * (weight * item + unseen * users)
+        penalty = 0.3 * weight * (user**0.5 + item**0.5) / growth ** (self.exponent / 2)
+        dim = min(32 * max(round(pairs**0.5 / 32), 1), 384 if pairs < _LARGE else 128)
+        return filled(self, dim=dim, unseen_weight=rounded(unseen), penalty=rounded(penalty))
+
+    def search_space(self) -> dict[str, list[Any]]:
+        return {
+            "penalty": [self.penalty * times for times in (0.33, 0.67, 1.5, 2.5)],
+            "unseen_weight": [self.unseen_weight * times for times in (0.2, 0.5, 2, 4)],
+            "dim": [32, 128, 256, 512],
+        }
 
     def memory(self, matrix: sp.csr_array, devices: int = 1) -> int:
         return super().memory(matrix) + 8 * self.dim * (sum(matrix.shape) + 16 * self.dim)

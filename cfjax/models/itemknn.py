@@ -1,13 +1,15 @@
 """Item-based nearest neighbours (Deshpande and Karypis, 2004)."""
 
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
+import scipy.sparse as sp
 
 from cfjax._base.settings import setting
 from cfjax.data import Interactions
 from cfjax.graph.degrees import degree_power
 from cfjax.graph.neighbours import strongest, thinned
+from cfjax.models.sizes import filled, rounded, typical_degrees
 from cfjax.scoring.item_graph import ItemGraph
 from cfjax.scoring.model import Context, Model
 
@@ -15,13 +17,21 @@ from cfjax.scoring.model import Context, Model
 class ItemKNN(Model):
     """s = r W, where each candidate's column of W holds its largest cosines to other items."""
 
-    neighbours: int = setting(100, "k, the similar items kept for each candidate.", at_least=1)
-    shrinkage: float = setting(
-        0.0, "Users added to each item's own, so that one shared user means little.", at_least=0
+    neighbours: int = setting(64, "k, the similar items kept for each candidate.", at_least=1)
+    shrinkage: float | None = setting(
+        None, "Users added to each item's own; by default more where items have few.", at_least=0
     )
     normalise: float = setting(
-        1.0, "Each column is divided by its sum to this power.", at_least=0, at_most=1
+        0.3, "Each column is divided by its sum to this power.", at_least=0, at_most=1
     )
+
+    _PAPER: ClassVar[dict[str, Any]] = {"neighbours": 100, "shrinkage": 0.0, "normalise": 1.0}
+
+    def resolved(self, matrix: sp.csr_array) -> Self:
+        return filled(self, shrinkage=rounded(300 / typical_degrees(matrix)[1]))
+
+    def memory(self, matrix: sp.csr_array, devices: int = 1) -> int:
+        return super().memory(matrix) + 32 * matrix.shape[1] * min(self.neighbours, matrix.shape[1])
 
     def search_space(self) -> dict[str, list[Any]]:
         return {
@@ -31,10 +41,10 @@ class ItemKNN(Model):
         }
 
     def fit(self, data: Interactions, context: Context) -> ItemGraph:
-        matrix = thinned(data.matrix)
+        shrinkage, matrix = self.resolved(data.matrix).shrinkage, thinned(data.matrix)
         squares = matrix.data.astype(np.float64) ** 2
         lengths = np.bincount(matrix.indices, squares, matrix.shape[1])
-        scale = degree_power(lengths + self.shrinkage * squares.mean(), -0.5)
+        scale = degree_power(lengths + shrinkage * squares.mean(), -0.5)
         cosines = strongest(matrix.T, matrix, self.neighbours, scale).scaled(scale)
         totals = np.bincount(cosines.owners, cosines.values, len(scale))
         return ItemGraph.of(

@@ -1,13 +1,19 @@
 """RP3β (Paudel et al., 2016)."""
 
-from typing import Any
+import math
+from typing import Any, Self
+
+import scipy.sparse as sp
 
 from cfjax._base.settings import setting
 from cfjax.data import Interactions
 from cfjax.graph.degrees import degree_power, normalise
 from cfjax.graph.neighbours import strongest, thinned
+from cfjax.models.sizes import filled, rounded, typical_degrees
 from cfjax.scoring.item_graph import ItemGraph
 from cfjax.scoring.model import Context, Model
+
+_MOST_WEIGHTS = 1 << 25
 
 
 class RP3beta(Model):
@@ -16,10 +22,25 @@ class RP3beta(Model):
     W_ij = d_i^-α d_j^-β Σ_u (R_ui R_uj / d_u)^α keeps k entries a row, and s = r W.
     """
 
-    alpha: float = setting(0.6, "α, the power of each step's probability.", at_least=0, at_most=3)
-    beta: float = setting(0.3, "β; a larger one holds popular items back more.")
-    neighbours: int = setting(200, "k, the entries kept in each row.", at_least=1)
+    alpha: float = setting(0.7, "α, the power of each step's probability.", at_least=0, at_most=3)
+    beta: float | None = setting(
+        None,
+        "β holds popular items back; by default more so in a denser log.",
+        at_least=-3,
+        at_most=3,
+    )
+    neighbours: int | None = setting(
+        None, "k, the entries kept in each row; by default 1% of the items.", at_least=1
+    )
     normalise: bool = setting(True, "Whether each row is scaled to sum to 1.")
+
+    def resolved(self, matrix: sp.csr_array) -> Self:
+        beta, items = 0.1 * math.log(math.prod(typical_degrees(matrix)) / 40), matrix.shape[1]
+        k = max(30, min(items // 100, 400, _MOST_WEIGHTS // items))
+        return filled(self, beta=rounded(min(max(beta, 0), 0.6)), neighbours=k)
+
+    def memory(self, matrix: sp.csr_array, devices: int = 1) -> int:
+        return super().memory(matrix) + 24 * matrix.shape[1] * min(self.neighbours, matrix.shape[1])
 
     def search_space(self) -> dict[str, list[Any]]:
         return {
@@ -30,11 +51,11 @@ class RP3beta(Model):
         }
 
     def fit(self, data: Interactions, context: Context) -> ItemGraph:
-        matrix = thinned(data.matrix)
+        model, matrix = self.resolved(data.matrix), thinned(data.matrix)
         steps = [normalise(each, 1, 0, "f") for each in (matrix.T.tocsr(), matrix)]
         for step in steps:
             step.data **= self.alpha
-        walks = strongest(*steps, self.neighbours, degree_power(matrix.sum(0), -self.beta))
+        walks = strongest(*steps, model.neighbours, degree_power(matrix.sum(0), -model.beta))
         if self.normalise:
             walks = walks.scaled(degree_power(walks.to_scipy().sum(1), -1))
         return ItemGraph.of(walks, data)
