@@ -21,8 +21,7 @@ _PLUGINS = ("jax_plugins", "libtpu")
 
 def host_product(matrix: Rows, factor: Any, x: np.ndarray, addends: Addends = ()) -> np.ndarray:
     """factor · (matrix @ x) + Σ c · y over up to three addends (c, y), in one pass."""
-    shape = (matrix.shape[0], x.shape[1])
-    out = dense.aligned(shape) if min(shape) > 8 else np.empty(shape, np.float32)
+    out = dense.aligned((matrix.shape[0], x.shape[1]))
     factors = np.array([factor, *(c for c, _ in addends)], np.float32)
     tables = (np.ascontiguousarray(y, np.float32) for y in (x, *(y for _, y in addends)))
     sparse.product(out, *matrix.arrays, factors, *tables)

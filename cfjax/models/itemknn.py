@@ -17,7 +17,9 @@ from cfjax.scoring.model import Context, Model
 class ItemKNN(Model):
     """s = r W, where each candidate's column of W holds its largest cosines to other items."""
 
-    neighbours: int = setting(64, "k, the similar items kept for each candidate.", at_least=1)
+    neighbours: int | None = setting(
+        None, "k, the similar items kept for each candidate; by default 64 to 200.", at_least=1
+    )
     shrinkage: float | None = setting(
         None, "Users added to each item's own; by default more where items have few.", at_least=0
     )
@@ -28,7 +30,8 @@ class ItemKNN(Model):
     _PAPER: ClassVar[dict[str, Any]] = {"neighbours": 100, "shrinkage": 0.0, "normalise": 1.0}
 
     def resolved(self, matrix: sp.csr_array) -> Self:
-        return filled(self, shrinkage=rounded(300 / typical_degrees(matrix)[1]))
+        k = min(max(matrix.shape[1] // 200, 64), 200)
+        return filled(self, neighbours=k, shrinkage=rounded(300 / typical_degrees(matrix)[1]))
 
     def memory(self, matrix: sp.csr_array, devices: int = 1) -> int:
         return super().memory(matrix) + 32 * matrix.shape[1] * min(self.neighbours, matrix.shape[1])
@@ -41,11 +44,11 @@ class ItemKNN(Model):
         }
 
     def fit(self, data: Interactions, context: Context) -> ItemGraph:
-        shrinkage, matrix = self.resolved(data.matrix).shrinkage, thinned(data.matrix)
+        model, matrix = self.resolved(data.matrix), thinned(data.matrix)
         squares = matrix.data.astype(np.float64) ** 2
         lengths = np.bincount(matrix.indices, squares, matrix.shape[1])
-        scale = degree_power(lengths + shrinkage * squares.mean(), -0.5)
-        cosines = strongest(matrix.T, matrix, self.neighbours, scale).scaled(scale)
+        scale = degree_power(lengths + model.shrinkage * squares.mean(), -0.5)
+        cosines = strongest(matrix.T, matrix, model.neighbours, scale).scaled(scale)
         totals = np.bincount(cosines.owners, cosines.values, len(scale))
         return ItemGraph.of(
             cosines.scaled(degree_power(totals, -self.normalise)).transposed(), data

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cfjax._backend.native import sparse
+from cfjax._backend.native import dense, sparse
 from cfjax.graph.operators import Gram as Gram
 from cfjax.graph.operators import host_product
 from cfjax.graph.operators import matmul as matmul
@@ -36,7 +36,7 @@ def spread(signal: Rows, matrix: Rows) -> Any:
     """(signal @ matrix)ᵀ as a dense array. The signal is on the host."""
     if not on_host(matrix.values):
         return _portable().spread(signal, matrix)
-    out = np.empty((matrix.width, signal.shape[0]), np.float32)
+    out = dense.aligned((matrix.width, signal.shape[0]))
     sparse.spread(out, *matrix.arrays, signal.columns, signal.owners, signal.values)
     return out
 

@@ -53,12 +53,8 @@ class Polynomial(Tree):
         by_user, factor = arrays.spread(signal, self.by_item), self.weights[0]
         if self.by_user is not None:
             quotient = (self.scale, self.shift, self.damping, self.weights)
-            by_user, factor = (
-                clenshaw(
-                    *quotient, arrays.Gram(self.by_user, self.by_item, arrays.multiply_add), by_user
-                ),
-                1,
-            )
+            gram = arrays.Gram(self.by_user, self.by_item, arrays.multiply_add)
+            by_user, factor = clenshaw(*quotient, gram, by_user), 1
         scores = arrays.multiply_add(self.by_item, factor, by_user)
         scores = arrays.add_transposed(scores, signal.replace(values=self.constant * signal.values))
         scores *= self.after[:, None]
@@ -78,31 +74,33 @@ class LowRank(Tree):
 class HistoryFilter(Scorer):
     """s = S r for a history r, where S is a polynomial in P = NᵀN plus a low-rank term.
 
-    Either part may be absent. S is never formed.
+    Either part may be absent, and a pruned `graph` may stand for the polynomial. S is never formed.
     """
 
     polynomial: Polynomial | None
     low_rank: LowRank | None
+    graph: Rows | None = array("items", "items", default=None)
 
     runs_on_devices = True
 
     def is_sound(self) -> bool:
-        return bool(self.polynomial or self.low_rank)
+        return bool(self.polynomial or self.low_rank or self.graph)
 
     def scores(self, users: np.ndarray, histories: Histories) -> Any:
-        return self._times(histories.likes)
-
-    def _times(self, likes: Rows) -> Any:
+        likes = histories.likes
         product = self.low_rank and self.low_rank.times(likes)
-        if not self.polynomial:
+        if self.graph:
+            scores = arrays.spread(likes, self.graph)
+        elif self.polynomial:
+            scores = self.polynomial.times(likes)
+        else:
             return product
-        scores = self.polynomial.times(likes)
         if product:
             scores += arrays.matmul(product.items, product.people.T)
         return scores
 
     def cells(self, users: int, items: int) -> int:
-        return max(users, items)
+        return max(users, items) if self.polynomial else items
 
     def contributions(
         self, data: Interactions, user: int, history: Histories, item: int
@@ -115,11 +113,13 @@ class HistoryFilter(Scorer):
                 np.array([[item]], np.int32), np.ones((1, 1), "f"), len(part.after)
             )
             effects += part.replace(before=part.after, after=part.before).times(alone)[items, 0]
+        if self.graph:
+            effects += self.graph.take(items).to_scipy()[:, [item]].toarray()[:, 0]
         if self.low_rank:
             effects += self.low_rank.encoder[items] @ self.low_rank.decoder[item]
         return Contributions(items, weights * effects, {})
 
     def vectors(self, data: Interactions, approximate: bool) -> tuple[np.ndarray, np.ndarray]:
-        if not self.low_rank or (self.polynomial and not approximate):
+        if not self.low_rank or ((self.polynomial or self.graph) and not approximate):
             return super().vectors(data, approximate)
         return data.matrix @ self.low_rank.encoder, self.low_rank.decoder

@@ -10,12 +10,14 @@ from cfjax._backend.native import simd
 from cfjax._backend.native.threads import kernel, run
 from cfjax._backend.native.tiles import LANES, multiply_add
 
-_ROWS, _DEPTH = 192, 192  # a tile of `a` stays in the second cache, and a strip of `b` in the first
+_ROWS, _DEPTH = 192, 256  # a tile of `a` stays in the second cache, and a strip of `b` in the first
 _TASKS = 16  # a result with fewer tiles than this is summed from pieces of the inner axis
 
 
 def aligned(shape: tuple[int, ...], dtype: Any = np.float32) -> ndarray:
     """An empty array that starts at a cache line, so that no vector straddles two."""
+    if min(shape[-2:]) < 8:  # it gains nothing, and a single request would feel the time
+        return np.empty(shape, dtype)
     size = math.prod(shape) * np.dtype(dtype).itemsize
     room = np.empty(size + 64, np.uint8)
     first = -room.ctypes.data % 64
@@ -60,6 +62,9 @@ def _multiply(
                         simd.prefetch(out, at + step * columns, LANES)
                         simd.store(sums, step * LANES, simd.zeros(sums, LANES))
                     cell = here * a_down + k * a_across
+                    if a_across == 1 and left == 0:  # the processor misses rows this far apart
+                        for step in range(4, 8):
+                            simd.prefetch(a, cell + step * a_down, _DEPTH)
                     multiply_add(sums, 0, a, cell, a_down, a_across, strip, 0, 4, depth, LANES)
                     for step in range(row - here, 4):
                         if lanes < LANES:
