@@ -2,6 +2,7 @@ import math
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 
 import cfjax
 from cfjax.models import history_model
@@ -52,11 +53,13 @@ def test_scores_match_the_papers_formula(name, data):
 
 def test_the_portable_path_gives_the_same_scores(portable):
     assert_close(
-        all_scores(cfjax.fit(MATRIX, cfjax.ChebyCF(rank=5)))[R.any(1)], chebycf()[R.any(1)], 1e-4
+        all_scores(cfjax.fit(MATRIX, cfjax.ChebyCF.paper(rank=5)))[R.any(1)],
+        chebycf()[R.any(1)],
+        1e-4,
     )
 
 
-def test_a_history_longer_than_a_chunk():
+def test_long_weighted_histories():
     matrix = oracles.random_matrix(3, 5000, 0.9, weighted=True)
     n = matrix.toarray() * power(matrix.sum(1), -0.5)[:, None] * power(matrix.sum(0), -0.5)
     v, degrees = np.linalg.svd(n, full_matrices=False)[2][0], matrix.sum(0)
@@ -74,10 +77,34 @@ def test_popular_counts_users():
 def test_a_lower_order_serves_below_the_singular_vectors(monkeypatch):
     monkeypatch.setattr(history_model, "_LARGE", 0)
     matrix = oracles.random_matrix(150, 200, 0.2)
-    r, n, model = matrix.toarray(), oracles.normalised(matrix), cfjax.ChebyCF(rank=40, alpha=1e-6)
+    r, n, model = (
+        matrix.toarray(),
+        oracles.normalised(matrix),
+        cfjax.ChebyCF.paper(rank=40, alpha=1e-6),
+    )
     eigenvalues, vectors = np.linalg.eigh(n.T @ n)
     response = np.polynomial.chebyshev.chebval(1 - 2 * eigenvalues, model.coefficients())
     expected = r * r.sum(0) ** -0.4 @ (vectors * response) @ vectors.T * r.sum(0) ** 0.4
     fitted = cfjax.fit(matrix, model)
-    assert fitted.scorer.polynomial.quotient.basis.order < 3
+    assert len(fitted.scorer.polynomial.scale) < 3
     assert_close(all_scores(fitted), expected, 1e-3)
+
+
+def test_gfcf_can_prune_its_linear_filter():
+    weighted = oracles.random_matrix(25, 30, 0.3, weighted=True)
+    weighted.data += np.random.default_rng(0).random(weighted.nnz, np.float32)  # no ties
+    r, n = weighted.toarray(), oracles.normalised(weighted)
+    p, v = n.T @ n, np.linalg.svd(n)[2][:5].T
+    s = p * (p >= np.sort(p)[:, -4, None]) + 0.3 * (v @ v.T) * np.sqrt(r.sum(0) / r.sum(0)[:, None])
+    fitted = cfjax.fit(cfjax.read(weighted, weighted=True), cfjax.GFCF(rank=5, neighbours=4))
+    assert_close(all_scores(fitted), r @ s, 1e-4)
+    parts = fitted.explain(3, 7)
+    assert_close(parts.contribution, (r[3] * s[:, 7])[parts.item_id.tolist()], 1e-4)
+
+
+@pytest.mark.parametrize("kind", [cfjax.GFCF, cfjax.BSPM, cfjax.ChebyCF])
+def test_defaults_are_the_papers_on_a_broad_log_and_smaller_on_a_narrow_one(kind):
+    broad = sp.csr_array(sp.eye_array(30_000))
+    assert kind().resolved(broad) == kind.paper().resolved(broad)
+    assert kind().resolved(MATRIX).rank == 8
+    assert kind(rank=100).resolved(MATRIX).rank == 100
