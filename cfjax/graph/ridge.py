@@ -17,6 +17,7 @@ from cfjax.graph.operators import host_product
 from cfjax.graph.rows import Rows, owners_of
 
 _STEP = 192  # rows eliminated at once
+_PASS = 1 << 20  # weights pruned at once
 _LEAST_BATCH = 1 << 25  # entries of G held at once; a large log gets four an event
 
 
@@ -40,7 +41,7 @@ def ease_weights(
         in a time that follows the events and the items. Very long histories are sampled.
     """
     if matrix.shape[1] > exact_items:
-        return pruned(_local_weights(thinned(matrix), penalty, neighbours), keep)
+        return _averaged(_local_inverse(thinned(matrix), penalty, neighbours), keep)
     weights = exact_weights(matrix, penalty)
     kept = _largest(np.arange(len(weights) + 1) * len(weights), weights.ravel(), keep)
     rows, columns = np.divmod(np.flatnonzero(kept), len(weights))
@@ -112,8 +113,23 @@ def _minus_inverse(matrix: sp.csr_array, penalty: float) -> np.ndarray:
     return a
 
 
-def _local_weights(matrix: sp.csr_array, penalty: float, k: int) -> sp.csr_array:
-    """Each item's regression within a block that holds its k most telling neighbours.
+def _averaged(columns: sp.csc_array, keep: int) -> sp.csr_array:
+    """W from C's columns. C is symmetric, so C_ij is the mean of what i's and j's blocks found."""
+    diagonal, sides, parts = columns.diagonal(), (columns.tocsr(), columns.T), []
+    step = _PASS * len(diagonal) // max(columns.nnz, 1) + 1
+    for first in range(0, len(diagonal), step):
+        halves = [side[first : first + step].astype(np.complex64) for side in sides]
+        for half in halves:
+            half.data.imag = 1  # so that the sum also counts
+        both = halves[0] + halves[1]
+        values = -both.data.real / (both.data.imag * diagonal[both.indices])
+        values[both.indices == owners_of(both.indptr) + first] = 0
+        parts.append(pruned(sp.csr_array((values, both.indices, both.indptr), both.shape), keep))
+    return sp.vstack(parts, "csr")
+
+
+def _local_inverse(matrix: sp.csr_array, penalty: float, k: int) -> sp.csc_array:
+    """Each item's column of C, within a block that holds its k most telling neighbours.
 
     This is Steck's approximation (2019), with blocks that hold the neighbours of all their targets.
     """
@@ -145,4 +161,4 @@ def _local_weights(matrix: sp.csr_array, penalty: float, k: int) -> sp.csr_array
         rest = (targets[begin:end], float(penalty), most)
         run(ridge.solve_blocks, *columns, triangles, *batch, *rest, work=8 * work)
         begin = end
-    return sp.csc_array((weights, sources, column_starts.astype(np.int32)), (count, count)).tocsr()
+    return sp.csc_array((weights, sources, column_starts.astype(np.int32)), (count, count))

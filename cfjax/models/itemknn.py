@@ -1,6 +1,6 @@
 """Item-based nearest neighbours (Deshpande and Karypis, 2004)."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -9,13 +9,16 @@ from cfjax._base.settings import setting
 from cfjax.data import Interactions
 from cfjax.graph.degrees import degree_power
 from cfjax.graph.neighbours import strongest, thinned
-from cfjax.models.sizes import filled, rounded, typical_degrees
+from cfjax.models.sizes import filled, popularity_power, rounded, typical_degrees
 from cfjax.scoring.item_graph import ItemGraph
 from cfjax.scoring.model import Context, Model
 
 
 class ItemKNN(Model):
-    """s = r W, where each candidate's column of W holds its largest cosines to other items."""
+    """s = r W, where each candidate's column of W holds its largest cosines to other items.
+
+    Each is then multiplied by (d_j / d_i)^a, for the candidate j and the history's item i.
+    """
 
     neighbours: int | None = setting(
         None, "k, the similar items kept for each candidate; by default 64 to 200.", at_least=1
@@ -23,21 +26,29 @@ class ItemKNN(Model):
     shrinkage: float | None = setting(
         None, "Users added to each item's own; by default more where items have few.", at_least=0
     )
-    normalise: float = setting(
-        0.3, "Each column is divided by its sum to this power.", at_least=0, at_most=1
+    asymmetry: float | None = setting(
+        None,
+        "a favours popular candidates; by default more so in a sparser log.",
+        at_least=-1,
+        at_most=1,
     )
-
-    _PAPER: ClassVar[dict[str, Any]] = {"neighbours": 100, "shrinkage": 0.0, "normalise": 1.0}
+    normalise: float = setting(
+        0.7, "Each column is divided by its sum to this power.", at_least=0, at_most=1
+    )
 
     def resolved(self, matrix: sp.csr_array) -> Self:
         k = min(max(matrix.shape[1] // 200, 64), 200)
-        return filled(self, neighbours=k, shrinkage=rounded(300 / typical_degrees(matrix)[1]))
+        shrinkage, asymmetry = 150 / typical_degrees(matrix)[1], 0.68 - popularity_power(matrix)
+        return filled(
+            self, neighbours=k, shrinkage=rounded(shrinkage), asymmetry=rounded(asymmetry)
+        )
 
     def memory(self, matrix: sp.csr_array, devices: int = 1) -> int:
         return super().memory(matrix) + 32 * matrix.shape[1] * min(self.neighbours, matrix.shape[1])
 
     def search_space(self) -> dict[str, list[Any]]:
         return {
+            "asymmetry": [-0.1, 0.0, 0.1, 0.2, 0.35, 0.5],
             "normalise": [0.0, 0.25, 0.5, 0.75, 1.0],
             "neighbours": [10, 30, 100, 300, 1000],
             "shrinkage": [0.0, 3.0, 10.0, 30.0, 100.0, 1000.0],
@@ -50,6 +61,7 @@ class ItemKNN(Model):
         scale = degree_power(lengths + model.shrinkage * squares.mean(), -0.5)
         cosines = strongest(matrix.T, matrix, model.neighbours, scale).scaled(scale)
         totals = np.bincount(cosines.owners, cosines.values, len(scale))
-        return ItemGraph.of(
-            cosines.scaled(degree_power(totals, -self.normalise)).transposed(), data
-        )
+        tilt = degree_power(lengths, model.asymmetry)
+        by_candidate = tilt * degree_power(totals, -model.normalise)
+        weights = cosines.scaled(by_candidate, degree_power(tilt, -1))
+        return ItemGraph.of(weights.transposed(), data)

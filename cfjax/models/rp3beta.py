@@ -1,6 +1,5 @@
 """RP3β (Paudel et al., 2016)."""
 
-import math
 from typing import Any, Self
 
 import scipy.sparse as sp
@@ -9,7 +8,7 @@ from cfjax._base.settings import setting
 from cfjax.data import Interactions
 from cfjax.graph.degrees import degree_power, normalise
 from cfjax.graph.neighbours import strongest, thinned
-from cfjax.models.sizes import filled, rounded, typical_degrees
+from cfjax.models.sizes import filled, popularity_power, rounded
 from cfjax.scoring.item_graph import ItemGraph
 from cfjax.scoring.model import Context, Model
 
@@ -35,9 +34,9 @@ class RP3beta(Model):
     normalise: bool = setting(True, "Whether each row is scaled to sum to 1.")
 
     def resolved(self, matrix: sp.csr_array) -> Self:
-        beta, items = 0.1 * math.log(math.prod(typical_degrees(matrix)) / 40), matrix.shape[1]
+        items = matrix.shape[1]
         k = max(30, min(items // 100, 400, _MOST_WEIGHTS // items))
-        return filled(self, beta=rounded(min(max(beta, 0), 0.6)), neighbours=k)
+        return filled(self, beta=rounded(popularity_power(matrix)), neighbours=k)
 
     def memory(self, matrix: sp.csr_array, devices: int = 1) -> int:
         return super().memory(matrix) + 24 * matrix.shape[1] * min(self.neighbours, matrix.shape[1])

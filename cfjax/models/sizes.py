@@ -1,5 +1,6 @@
 """What the training-free models' defaults follow."""
 
+import math
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,6 +19,11 @@ def typical_degrees(matrix: sp.csr_array) -> tuple[float, float]:
     sides = (np.diff(matrix.indptr), np.bincount(matrix.indices))
     user, item = (np.exp((d * np.log(d.clip(1))).sum() / max(matrix.nnz, 1)) for d in sides)
     return float(user), float(item)
+
+
+def popularity_power(matrix: sp.csr_array) -> float:
+    """The power of its degree by which a candidate is held back: more so in a denser log."""
+    return min(max(0.1 * math.log(math.prod(typical_degrees(matrix)) / 40), 0), 0.6)
 
 
 def rounded(value: float) -> float:

@@ -26,19 +26,24 @@ def test_exact_weights_are_each_items_ridge_regression(shape):
 
 
 @pytest.mark.parametrize("k", [3, 40])
-def test_sparse_weights_are_regressions_on_the_most_telling_neighbours(k, monkeypatch):
+def test_sparse_weights_average_the_inverses_among_the_most_telling_neighbours(k, monkeypatch):
     monkeypatch.setattr(ridge, "_LEAST_BATCH", 0)
+    monkeypatch.setattr(ridge, "_PASS", 300)
     matrix = oracles.random_matrix(80, 150, 0.06, weighted=True)
     matrix.data += np.random.default_rng(0).random(matrix.nnz, np.float32)  # no ties
     r = matrix.toarray().astype(float)
     weights = ridge.ease_weights(matrix, 9.0, keep=150, exact_items=0, neighbours=k).toarray()
-    gram = r.T @ r
+    gram, found = r.T @ r, ridge._local_inverse(matrix, 9.0, k).toarray()
     telling = gram / np.sqrt(gram.diagonal() + 9.0) * (1 - np.eye(150))
     for item in range(150):
-        sources, nearest = np.flatnonzero(weights[:, item]), np.argsort(-telling[item])[:k]
-        assert set(nearest[telling[item, nearest] > 0]) <= set(sources)
-        assert len(sources) <= 2 * k
-        assert_close(weights[sources, item], regression(r, item, sources, 9.0), 1e-4)
+        block, nearest = np.flatnonzero(found[:, item]), np.argsort(-telling[item])[:k]
+        assert set(nearest[telling[item, nearest] > 0]) <= set(block)
+        assert len(block) <= 2 * k + 1
+        inverse = np.linalg.inv(gram[np.ix_(block, block)] + 9.0 * np.eye(len(block)))
+        assert_close(found[block, item], inverse @ (block == item))
+    means = (found + found.T) / np.maximum(1.0 * (found != 0) + (found.T != 0), 1)
+    expected = -means / np.where(r.any(0), found.diagonal(), 1) * (1 - np.eye(150))
+    assert_close(weights, expected)
 
 
 @pytest.mark.parametrize("exact_items", [0, 1000])

@@ -26,7 +26,8 @@ def largest(matrix, k):
 def itemknn():
     scale = ((R**2).sum(0) + 3 * (R[R > 0] ** 2).mean()) ** -0.5
     cosines = largest(R.T @ R * np.outer(scale, scale) * OFF, 5)
-    return cosines.T * power(cosines.sum(1), -0.5)
+    tilt = np.outer(power((R**2).sum(0), -0.2), power((R**2).sum(0), 0.2))
+    return cosines.T * power(cosines.sum(1), -0.5) * tilt
 
 
 def rp3beta():
@@ -43,7 +44,7 @@ def ease():
 @pytest.mark.parametrize(
     ("model", "weights"),
     [
-        (cfjax.ItemKNN(neighbours=5, shrinkage=3, normalise=0.5), itemknn()),
+        (cfjax.ItemKNN(neighbours=5, shrinkage=3, asymmetry=0.2, normalise=0.5), itemknn()),
         (cfjax.RP3beta(alpha=0.8, beta=0.3, neighbours=5), rp3beta()),
         (cfjax.EASE(penalty=7), ease()),
         (cfjax.EASE(penalty=7, exact_items=0), ease()),

@@ -152,7 +152,7 @@ def solve_blocks(
     triangles: ndarray, offsets: ndarray, members: ndarray, firsts: ndarray, targets: ndarray,
     penalty: float, most: int,
 ) -> None:  # fmt: skip
-    """Writes each target's column of W, as (source, weight) entries from its start on."""
+    """Writes each target's column of its block's inverse, as entries from its start on."""
     most = -(-most // LANES) * LANES
     work = np.zeros((most, most + TARGETS + 16), np.float32)  # rows at odd multiples of a line
     for block in range(part, len(targets), parts):
@@ -171,10 +171,9 @@ def solve_blocks(
         _invert(work, size, side, penalty)
         for target in range(targets[block]):
             to = column_starts[members[first + target]]
-            scale = np.float32(-1) / work[target, side + target]
             for row in range(count):
                 sources[to + row] = members[first + row]
-                weights[to + row] = 0 if row == target else scale * work[row, side + target]
+                weights[to + row] = -work[row, side + target]
 
 
 @kernel
