@@ -27,7 +27,7 @@ def ease_weights(
     *,
     keep: int = 100,
     exact_items: int = 4096,
-    neighbours: int = 64,
+    neighbours: int = 48,
 ) -> sp.csr_array:
     """W as an item graph.
 
@@ -114,15 +114,19 @@ def _minus_inverse(matrix: sp.csr_array, penalty: float) -> np.ndarray:
 
 
 def _averaged(columns: sp.csc_array, keep: int) -> sp.csr_array:
-    """W from C's columns. C is symmetric, so C_ij is the mean of what i's and j's blocks found."""
+    """W from C's columns. C is symmetric, so C_ij is the mean of what i's and j's blocks found.
+
+    A negative weight offsets others in its own block, so it is not lent to one that lacks it.
+    """
     diagonal, sides, parts = columns.diagonal(), (columns.tocsr(), columns.T), []
     step = _PASS * len(diagonal) // max(columns.nnz, 1) + 1
     for first in range(0, len(diagonal), step):
         halves = [side[first : first + step].astype(np.complex64) for side in sides]
-        for half in halves:
-            half.data.imag = 1  # so that the sum also counts
+        halves[0].data.imag, halves[1].data.imag = 1, 2  # so that the sum says who found it
         both = halves[0] + halves[1]
-        values = -both.data.real / (both.data.imag * diagonal[both.indices])
+        finders = both.data.imag
+        values = -both.data.real / (np.ceil(finders / 2) * diagonal[both.indices])
+        values[(finders == 2) & (values < 0)] = 0
         values[both.indices == owners_of(both.indptr) + first] = 0
         parts.append(pruned(sp.csr_array((values, both.indices, both.indptr), both.shape), keep))
     return sp.vstack(parts, "csr")

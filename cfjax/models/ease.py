@@ -30,7 +30,7 @@ class EASE(Model):
         at_least=0,
     )
     neighbours: int = setting(
-        128, "Beyond that, the least neighbours in each item's regression.", at_least=1
+        64, "Beyond that, the least neighbours in each item's regression.", at_least=1
     )
     keep: int | None = setting(
         None, "The largest weights kept in each row. By default all, up to 4,096 items.", at_least=1

@@ -43,7 +43,7 @@ def test_sparse_weights_average_the_inverses_among_the_most_telling_neighbours(k
         assert_close(found[block, item], inverse @ (block == item))
     means = (found + found.T) / np.maximum(1.0 * (found != 0) + (found.T != 0), 1)
     expected = -means / np.where(r.any(0), found.diagonal(), 1) * (1 - np.eye(150))
-    assert_close(weights, expected)
+    assert_close(weights, np.where(found != 0, expected, expected.clip(0)))
 
 
 @pytest.mark.parametrize("exact_items", [0, 1000])
