@@ -68,6 +68,11 @@ def read(values: Values, path: str) -> Any:
     return cfjax.read(path, **reading_options(values))
 
 
+def read_like(values: Values, path: str, fitted: Any) -> Any:
+    """As the model's log was read, but for the flags given."""
+    return cfjax.data.read_more(path, like=fitted.data, **reading_options(values))
+
+
 def seed(values: Values, _: Words) -> None:
     flags.DEFINE_integer("seed", 0, "Fixes every random choice.", flag_values=values)
 

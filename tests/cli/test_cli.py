@@ -117,6 +117,16 @@ def test_files_of_ids_names_lists_and_per_user_values(run, table, files):
     assert pd.read_csv("each.csv")["ndcg@20"].mean() == pytest.approx(scored["ndcg@20"])
 
 
+def test_a_test_file_is_read_as_the_models_log_was(run, files):
+    (files / "old.csv").write_text("who,what,stars\nu,a,5\nv,b,5\nv,c,5\n")
+    (files / "later.csv").write_text("what,who,stars\nb,u,1\nc,u,4\n")
+    run("fit old.csv --out=stars.npz --model=popular --user_col=who --item_col=what --min_value=4")
+    assert json.loads(run("evaluate stars.npz later.csv --k=1"))["recall@1"] == 0
+    assert json.loads(run("evaluate stars.npz later.csv --k=1 --min_value=1"))["recall@1"] == 0.5
+    (files / "plain.csv").write_text("user,item\nu,b\n")
+    assert json.loads(run("evaluate stars.npz plain.csv --k=1"))["recall@1"] == 1
+
+
 def test_a_named_column_orders_lists(run, files):
     (files / "est.csv").write_text("user,item,rating,prediction\nu,a,5,1\nu,b,1,9\n")
     (files / "truth.csv").write_text("user,item\nu,b\n")

@@ -95,9 +95,7 @@ def recommend(values: Values, model: str) -> None:
             settings[name] = Path(table)
     fitted = options.load(values, model)
     if values.history:
-        reading = options.reading_options(values)
-        history = cfjax.data.read_more(values.history, like=fitted.data, **reading)
-        fitted.recommend_from(history, **settings)
+        fitted.recommend_from(options.read_like(values, values.history, fitted), **settings)
     elif values["items"].present:
         fitted.recommend_from(listed(values, "items"), **settings)
     else:

@@ -145,7 +145,7 @@ def evaluate(values: Values, first: str, second: str | None = None) -> None:
     else:
         options.only_with(values, "--lists", "score_col")
         fitted = options.load(values, first)
-        test, devices = options.read(values, second), fitted.devices
+        test, devices = options.read_like(values, second, fitted), fitted.devices
         result = fitted.evaluate(test, cutoffs, repeats=values.repeats)
     if values.per_user:
         options.write_once(devices, lambda: options.deliver(result.to_frame(), values.per_user))
