@@ -1,10 +1,9 @@
 from .auto.model import Auto as Auto
-from .base import TrainedModel as TrainedModel
 from .bspm import BSPM as BSPM
 from .buy_again import BuyAgain as BuyAgain
 from .chebycf import ChebyCF as ChebyCF
-from .ease import EASE as EASE
 from .directau import DirectAU as DirectAU
+from .ease import EASE as EASE
 from .filter_model import FilterModel as FilterModel
 from .gfcf import GFCF as GFCF
 from .graph_model import GraphModel as GraphModel
@@ -22,8 +21,9 @@ from .registry import as_model as as_model
 from .registry import built_in as built_in
 from .registry import model_class as model_class
 from .rp3beta import RP3beta as RP3beta
-from .trending import Trending as Trending
 from .sgl import SGL as SGL
 from .simgcl import SimGCL as SimGCL
+from .trained_model import TrainedModel as TrainedModel
+from .trending import Trending as Trending
 from .ultragcn import UltraGCN as UltraGCN
 from .xsimgcl import XSimGCL as XSimGCL

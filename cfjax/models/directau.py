@@ -7,9 +7,9 @@ from jax import Array
 
 from cfjax._base.errors import InputError
 from cfjax._base.settings import setting
-from cfjax.models.base import PLAIN_ADAM, around
 from cfjax.models.graph_model import GraphProblem, evenness
 from cfjax.models.lightgcn import LightGCN
+from cfjax.models.trained_model import PLAIN_ADAM, around
 from cfjax.training import Batch, ForwardPass, uniformity, unit_rows
 
 

@@ -11,8 +11,8 @@ from cfjax._base.errors import InputError
 from cfjax._base.settings import is_on, setting
 from cfjax.filters import Filter
 from cfjax.graph import Graph
-from cfjax.models.base import around
 from cfjax.models.graph_model import GraphModel, evenness
+from cfjax.models.trained_model import around
 from cfjax.training import objectives
 from cfjax.training.encoders import signed_noise
 from cfjax.training.forward import ForwardPass, Regulariser

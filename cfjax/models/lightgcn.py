@@ -3,8 +3,8 @@
 from typing import Any, ClassVar
 
 from cfjax import filters
-from cfjax.models.base import PLAIN_ADAM
 from cfjax.models.filter_model import LayeredModel
+from cfjax.models.trained_model import PLAIN_ADAM
 
 
 class LightGCN(LayeredModel):

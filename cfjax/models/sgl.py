@@ -9,8 +9,8 @@ from jax import Array
 
 from cfjax._base.settings import is_on, setting
 from cfjax.graph import Graph
-from cfjax.models.base import PLAIN_ADAM
 from cfjax.models.lightgcn import LightGCN
+from cfjax.models.trained_model import PLAIN_ADAM
 from cfjax.training import ForwardPass, Regulariser, contrast_with_all, loss_bytes
 
 

@@ -14,7 +14,13 @@ from cfjax import losses
 from cfjax._base.settings import is_on, setting
 from cfjax.graph import degree_power, pair_scores
 from cfjax.graph.neighbours import item_neighbours
-from cfjax.models.base import PLAIN_ADAM, TrainedModel, around, effective_count, effective_items
+from cfjax.models.trained_model import (
+    PLAIN_ADAM,
+    TrainedModel,
+    around,
+    effective_count,
+    effective_items,
+)
 from cfjax.training.objectives import Negatives, loss_bytes, mean_loss
 from cfjax.training.sampling import Sampler, draw
 from cfjax.training.trainable import Params
