@@ -52,6 +52,11 @@ def has_order(data: Interactions) -> bool:
     return bool(((place - means[events.items]) ** 2).sum() / freedom > 0.7 * place.var())
 
 
+def _random(seed: int) -> np.random.Generator:
+    """A stream of its own: the caller may have shuffled ids or split the log with the same seed."""
+    return seeded(seed).spawn(1)[0]
+
+
 class Holdout(NamedTuple):
     """Events that `train` lacks. `users`, in random order, have likes on both sides.
 
@@ -101,7 +106,7 @@ class Holdout(NamedTuple):
     @classmethod
     def of_share(cls, data: Interactions, by: str, most_users: int, seed: int) -> "Holdout":
         """Random items, or by "order" the latest. In a huge log, only some users give any."""
-        random, lengths = seeded(seed), np.diff(data.matrix.indptr)
+        random, lengths = _random(seed), np.diff(data.matrix.indptr)
         chosen = np.zeros(len(lengths), bool)
         chosen[random.permutation(np.flatnonzero(lengths > 1))[: 8 * most_users]] = True
         held_out = np.repeat(chosen, lengths)
@@ -116,7 +121,7 @@ class Holdout(NamedTuple):
         train, later = data.select_events(early), data.select_events(late).matrix.sign()
         users = np.flatnonzero((np.diff(later.indptr) > 0) & (np.diff(train.matrix.indptr) > 0))
         truth = later - later.multiply(train.seen.sign())
-        return cls(train, later, truth.sorted_indices(), seeded(0).permutation(users), by)
+        return cls(train, later, truth.sorted_indices(), _random(0).permutation(users), by)
 
     def measured(self, lists: np.ndarray, users: np.ndarray) -> dict[str, float]:
         """The metrics of some users' lists. Each has something in `truth`."""
