@@ -75,9 +75,8 @@ class GraphColumns(Filtered):
 
 def reached(people: People, signal: Rows, graph: Rows, count: int) -> np.ndarray:
     """The unseen items that a signal reaches most strongly through a graph."""
-    return (
-        SparseProduct(signal, graph).reached(count, people.view.ones, people.histories.seen).items
-    )
+    product, seen = SparseProduct(signal, graph), people.histories.seen
+    return product.reached(count, people.view.lift, seen).items
 
 
 class VectorColumns(Filtered):

@@ -81,7 +81,7 @@ def examples_of(
         counted = np.stack([new, (items >= 0) & repeats], 1)
         gains = (hits[:, None] & counted) * np.exp(logs)[:, None]
         # Recall counts each person once, and a likelihood each item. This lies between the two.
-        gains /= np.sqrt(np.maximum(gains.sum(2, keepdims=True), 1))
+        gains /= np.maximum(gains.sum(2, keepdims=True), 1) ** 0.8
         logs = np.where(counted & ~hits[:, None], logs[:, None], -1e4)
         columns = network.standardised(terms.values(People(histories, terms.view), items))
         arrays = (columns.clip(-1e3, 1e3).astype(np.float16), gains.astype("f"), logs.astype("f"))

@@ -24,7 +24,7 @@ from cfjax.scoring.histories import Histories
 from cfjax.scoring.model import Context
 
 _EFFORT = {"low": 0.3, "medium": 1, "high": 2}
-QUESTIONS, SHORTLIST, PROPOSALS, CUTS, WIDTH = 40_000, 250, 120, 4, 64
+QUESTIONS, SHORTLIST, PROPOSALS, CUTS, WIDTH = 40_000, 250, 120, 0, 64
 _FEWEST_EXAMPLES = 30  # with fewer, learned weights would be noise
 _STILL_FRESH = 1.25  # a warm start keeps the weights until the log has grown by this factor
 
@@ -91,8 +91,11 @@ class Fitting:
             data = dataclasses.replace(data, events=events, ordered=False, ticks_per_second=None)
         end = int(data.events.times.max()) if self.whole.timed and self.by == "time" else None
         degrees = np.bincount(data.matrix.indices, minlength=data.shape[1]).astype(np.float32)
-        view = View(degrees, self.ordered, self.span, end, 256 if self.ordered else 4096)
+        view = View(degrees, degrees**0, self.ordered, self.span, end, 256 if self.ordered else 4096)
         past = Past(data, self.context, view, self.by, self.model.effort, self.whole, self.carried)
+        if end is not None:
+            lately = np.bincount(past.likes.items, np.exp2(past.lateness / -0.05), len(degrees))
+            view.lift[:] = ((lately + 0.1) / (degrees + 1)) ** LIFT
         columns = {}
         for name, term in self.model.named_terms().items():
             if (fitted := term.fit(past)) is not None:
@@ -126,8 +129,8 @@ class Fitting:
             latest = Holdout.at_cut(data, 1 - HORIZON)
             by = by if len(latest.users) >= _FEWEST_EXAMPLES else "last"  # too few come back
         if by == "time":
-            for cut in reversed(range(min(most, CUTS * 2))):
-                holdout = Holdout.at_cut(data, 1 - HORIZON - 0.06 * cut) if cut else latest
+            for cut in reversed(range(most := CUTS or most)):
+                holdout = Holdout.at_cut(data, 1 - HORIZON - STEP * cut) if cut else latest
                 yield holdout, [_asked(holdout, wanted // most)]
         elif by == "last":
             lengths = np.diff(data.matrix.indptr)
@@ -177,7 +180,7 @@ class Fitting:
         return Network.mean_of(members), found | report.validated(*latest, members, self._cold)
 
 
-DUMP = None
+DUMP, LIFT, STEP = None, 0.5, 0.06
 
 
 def _check_names(network: Network, terms: Terms) -> None:

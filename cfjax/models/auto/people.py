@@ -12,28 +12,11 @@ from cfjax._base.tree import Tree, array, static
 from cfjax.graph.rows import Rows
 from cfjax.scoring.histories import Histories
 
-IN_ORDER = (
-    "all",
-    "last few",
-    "last dozen",
-    "last",
-    "last forty",
-    "last but one",
-    "recent",
-    "visit",
-)
+IN_ORDER = ("all", "last few", "last dozen", "last", "recent", "visit")
 ORDER_BLIND = ("all", "rare", "popular")
 
-_PLACES = np.arange(512)
-_BY_PLACE = np.array(
-    [
-        np.exp(-_PLACES / 2.5),
-        np.exp(-_PLACES / 12),
-        _PLACES == 0,
-        np.exp(-_PLACES / 40),
-        _PLACES == 1,
-    ]
-)
+_PLACES = np.arange(256)
+_BY_PLACE = np.array([np.exp(-_PLACES / 2.5), np.exp(-_PLACES / 12), _PLACES == 0])
 _BY_PLACE = np.where(_BY_PLACE > 1e-6, _BY_PLACE, 0).astype(np.float32)
 
 
@@ -59,6 +42,7 @@ class View(Tree):
 
     Attributes:
       degrees: each item's, by which the order-blind signals weigh it.
+      lift: how much more than usual each item is liked lately. It favours them in proposals.
       ordered: whether terms may read order and times.
       span: the length of the log, in its own ticks. All fading by time is in shares of it.
       end: "now" in the log's ticks; None if it is each person's own last event.
@@ -66,6 +50,7 @@ class View(Tree):
     """
 
     degrees: np.ndarray = array("items")
+    lift: np.ndarray = array("items")
     ordered: bool = static()
     span: float = static()
     end: int | None = static()

@@ -21,6 +21,12 @@ if TYPE_CHECKING:
 _MOST_ENTRIES = 8_000_000
 
 
+def share_after(times: np.ndarray, moments: np.ndarray) -> np.ndarray:
+    """About what share of the times comes after each moment."""
+    marks = np.sort(times[:: len(times) // 8192 + 1])
+    return (len(marks) - marks.searchsorted(moments, "right")).astype(np.float32) / len(marks)
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Past:
     """What a term is fitted to: the whole log, or what lies before a holdout.
@@ -63,9 +69,7 @@ class Past:
     def lateness(self) -> np.ndarray:
         """For each like, the share of the whole log's events that came after it."""
         times = self.likes.times
-        marks = np.sort(times[:: len(times) // 8192 + 1])
-        later = (len(marks) - marks.searchsorted(times, "right")).astype(np.float32)
-        return later * np.float32(len(times) / len(marks) / self.whole.events)
+        return share_after(times, times) * np.float32(len(times) / self.whole.events)
 
     @cached
     def likes_by_item(self) -> tuple[np.ndarray, np.ndarray]:

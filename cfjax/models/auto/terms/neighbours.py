@@ -24,18 +24,27 @@ def cosines(matrix: Any, count: int) -> Rows:
     return strongest(by_user.transposed(), by_user, count, scale).scaled(scale)
 
 
+def _lately_with(past: Past, count: int) -> Rows:
+    """For each item, what those who ever liked it have liked lately."""
+    from cfjax.graph.neighbours import strongest, thinned
+
+    likes, matrix = past.likes, thinned(past.matrix)
+    faded = Rows(likes.starts, likes.items, np.exp2(past.lateness / -0.03), matrix.shape[1])
+    recent = Rows.of(Rows.of(faded.select(faded.values > 0.004).to_scipy()).to_scipy().log1p())
+    fans = Rows.of(matrix.T).scaled((past.view.degrees + _SHRINKAGE) ** -0.7)
+    return strongest(fans, recent.scaled(np.maximum(np.diff(past.matrix.indptr), 1) ** -0.5), count)
+
+
 class Neighbours(Term):
-    """The cosines of the history's items with the candidate: of all likes, and of recent ones."""
+    """The cosines of the history's items with the candidate, and what their fans like lately."""
 
     count: int = setting(200, "Neighbours kept for each item.", at_least=1)
 
     def fit(self, past: Past) -> GraphColumns:
         count = past.neighbours(self.count)
         graphs = {"near": cosines(past.matrix, count)}
-        graphs["nearest"] = graphs["near"].leading(10)
-        if past.holdout == "time" and past.whole.timed and not past.whole.huge:
-            likes, faded = past.likes, 0.5 ** (past.lateness / 0.15)
-            recent = Rows(likes.starts, likes.items, faded, past.matrix.shape[1]).to_scipy().copy()
-            recent.sum_duplicates()
-            graphs = {"lately near": cosines(recent.log1p(), count)} | graphs
+        if not past.view.ordered:
+            graphs["nearest"] = graphs["near"].leading(10)
+        if past.holdout == "time" and past.whole.timed:
+            graphs = {"lately with": _lately_with(past, count)} | graphs
         return GraphColumns.of(past, graphs, 5, propose_from="last dozen")

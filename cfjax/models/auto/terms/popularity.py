@@ -8,7 +8,6 @@ from cfjax.models.auto.people import People
 from cfjax.models.auto.term import ItemColumns, Past, Term
 from cfjax.scoring.scores import Shared
 
-_FEW_USERS = 5  # an item; with fewer, the graph cannot reach even the popular ones
 
 
 class PopularityColumns(ItemColumns):
@@ -26,12 +25,27 @@ class PopularityColumns(ItemColumns):
 
 
 class Popularity(Term):
-    """The candidate's degree, and how long its users' histories are."""
+    """The candidate's degree, how long its users' histories are, and where in them it comes."""
 
     def fit(self, past: Past) -> ItemColumns:
         matrix, degrees = past.matrix, past.view.degrees
         lengths = np.log1p(np.diff(matrix.indptr), dtype=np.float32)
         activity = (lengths @ matrix + lengths.mean()) / (degrees + 1)
         # In the whole log's measure, so that a holdout's columns mean what the final ones do.
-        table = np.array([degrees * past.whole.pairs / matrix.nnz, activity], np.float32)
-        return PopularityColumns(("users", "their activity"), table)
+        columns = {"users": degrees * past.whole.pairs / matrix.nnz, "their activity": activity}
+        if past.whole.timed and not past.whole.huge:
+            columns |= _stages(past)
+        return PopularityColumns(tuple(columns), np.array(list(columns.values()), np.float32))
+
+
+def _stages(past: Past) -> dict[str, np.ndarray]:
+    """How many likes usually come before an item and after it. Those of its own time are neither."""
+    likes, items = past.likes, past.data.shape[1]
+    users = likes.users
+    begins = np.append(True, (np.diff(likes.times) != 0) | (np.diff(users) != 0))
+    bounds, visits = np.append(np.flatnonzero(begins), likes.size), begins.cumsum() - 1
+    sides = {"likes before it": bounds[visits] - likes.starts[users]}
+    sides["likes after it"] = likes.starts[users + 1] - bounds[visits + 1]
+    counts = np.bincount(likes.items, minlength=items) + 3
+    logs = {name: np.log1p(each) for name, each in sides.items()}
+    return {name: (np.bincount(likes.items, x, items) + 3 * x.mean()) / counts for name, x in logs.items()}

@@ -11,61 +11,70 @@ from cfjax._base.cached import cached
 from cfjax._base.tree import array, static
 from cfjax.graph.rows import Rows
 from cfjax.models.auto.people import People
-from cfjax.models.auto.term import Columns, Past, Term
+from cfjax.models.auto.term import Columns, Past, Term, share_after
 from cfjax.scoring.scores import Shared
 
 if TYPE_CHECKING:
-    from cfjax.data import Interactions
+    from cfjax.data import Events, Interactions
 
 HALF_LIVES = np.array([0.002, 0.008, 0.03, 0.1, 0.3])  # in shares of the log's events
 _NAMES = (*(f"half-life {each:g}" for each in HALF_LIVES), "newness")
-_PROPOSING, _TICKS = 2, 512
+_RETURNING = (0.008, 0.03, 0.15)  # half-lives of the likes of people who have come back
+_NOW = (*_NAMES, *(f"returning users, half-life {each:g}" for each in _RETURNING))
+_NEW, _TICKS = 0.1, 512
 
 
 class TrendNow(Columns):
     """Each item's faded likes at the log's end, and how lately it got its first.
 
-    `events` is the size of the log, which sets the pace.
+    `events` is the size of the log, which sets the pace, and `span` its length in time.
     """
 
-    table: np.ndarray = array(len(_NAMES), "items")
+    table: np.ndarray = array(len(_NOW), "items")
     events: int = static()
+    span: float = static()
 
     about = "item"
+
+    def is_sound(self) -> bool:
+        return self.names == _NOW and self.events > 0
 
     def values(self, people: People, items: np.ndarray) -> np.ndarray:
         return self.table.take(items, 1)
 
     def starting_weights(self) -> np.ndarray:
-        return np.array([0, 0.1, 0.2, 0.1, 0, 0])
+        return np.array([0, 0.1, 0.2, 0.1] + [0] * (len(_NOW) - 4))
 
     @cached
     def _order(self) -> np.ndarray:
-        counts = self.table[_PROPOSING] + 4 * self.table[_PROPOSING - 1]
+        counts = self.table[2] + 4 * self.table[1]
         return Shared.order_of(counts)[: np.count_nonzero(counts)]
 
     def propose(self, people: People, count: int) -> np.ndarray:
         return best.leading(self._order, count, people.view.ones, *people.histories.seen.arrays[:2])
 
-    def updated(self, before: Interactions, after: Interactions, added: Interactions) -> Self:
-        events, table = added.events, self.table.copy()
-        items, later = events.items[events.likes], np.zeros(np.count_nonzero(events.likes))
-        if events.times is not None and len(items):
-            times, every = events.times[events.likes], after.events.size // 8192 + 1
-            later = (
-                _share_after(after.events.times[::every], times) * after.events.size / self.events
-            )
-        fades = 0.5 ** (len(items) / self.events / np.append(HALF_LIVES, 0.1))
-        fresh = items[table[-2, items] == 0]
-        table *= fades.astype(np.float32)[:, None]
-        table[-1, fresh] = 1
-        for counts, half_life in zip(table, HALF_LIVES, strict=False):
-            np.add.at(counts, items, np.float32(0.5 ** (later / half_life)))
+    def counted(self, likes: Events, lateness: np.ndarray, first_times: np.ndarray) -> Self:
+        """With more likes, given their lateness and the time of each user's first event."""
+        fades = 0.5 ** (likes.size / self.events / np.array([*HALF_LIVES, _NEW, *_RETURNING]))
+        table, items = self.table * fades.astype(np.float32)[:, None], self.table.shape[1]
+        *plain, newness = table[: len(_NAMES)]
+        oldest = np.zeros(items, np.float32)
+        np.maximum.at(oldest, likes.items, lateness + np.float32(1e-9))
+        born = (newness == 0) & (oldest > 0)
+        newness[born] = np.exp2(oldest[born] / -_NEW)
+        returning = likes.times - first_times.repeat(np.diff(likes.starts)) > 0.01 * self.span
+        rows = zip([*plain, *table[len(_NAMES) :]], [*HALF_LIVES.tolist(), *_RETURNING], strict=True)
+        for row, (counts, half_life) in enumerate(rows):
+            faded = np.exp2(lateness / -half_life) * (returning if row >= len(plain) else 1)
+            counts += np.bincount(likes.items, faded, items)
         return self.replace(table=table)
 
-
-def _share_after(sample: np.ndarray, times: np.ndarray) -> np.ndarray:
-    return 1 - np.sort(sample).searchsorted(times, "right") / len(sample)
+    def updated(self, before: Interactions, after: Interactions, added: Interactions) -> Self:
+        likes, events = added.events.select(added.events.likes), after.events
+        if likes.times is None or events.times is None or not likes.size:
+            return self
+        lateness = share_after(events.times, likes.times) * np.float32(events.size / self.events)
+        return self.counted(likes, lateness, events.times.take(events.starts[:-1], mode="clip"))
 
 
 class TrendThen(Columns):
@@ -84,7 +93,7 @@ class TrendThen(Columns):
         ticks = len(self.ends)
         now = np.minimum(self.ends.searchsorted(people.now), ticks - 1).astype(np.int32)
         counts = candidates.faded_counts(self.counts, now, self._fades, items)
-        newness = 0.5 ** (np.maximum(now[:, None] - self.births[items], 0) / ticks / 0.1)
+        newness = 0.5 ** (np.maximum(now[:, None] - self.births[items], 0) / ticks / _NEW)
         counts[len(HALF_LIVES)] = newness * (counts[len(HALF_LIVES) - 1] > 0)
         return counts[: len(_NAMES)]
 
@@ -113,9 +122,5 @@ class Trend(Term):
             births = np.full(items, _TICKS, np.int32)
             np.minimum.at(births, likes.items, ticks.astype(np.int32))
             return TrendThen(_NAMES, Rows.of(counts), ends, births)
-        table = np.zeros((len(_NAMES), items), np.float32)
-        for counts, half_life in zip(table, HALF_LIVES.tolist(), strict=False):
-            counts[:] = np.bincount(likes.items, np.exp2(past.lateness / -half_life), items)
-        np.maximum.at(table[-1], likes.items, past.lateness)
-        table[-1] = 0.5 ** (table[-1] / 0.1) * (table[-2] > 0)
-        return TrendNow(_NAMES, table, past.whole.events)
+        empty = TrendNow(_NOW, np.zeros((len(_NOW), items), "f"), past.whole.events, past.view.span)
+        return empty.counted(likes, past.lateness, likes.times.take(likes.starts[:-1], mode="clip"))
