@@ -6,8 +6,6 @@ from numpy import float32, ndarray
 from cfjax._backend.native.best import keep_best
 from cfjax._backend.native.threads import kernel
 
-REPEAT_COLUMNS = 10
-
 
 @kernel
 def merge_events(
@@ -92,18 +90,18 @@ def repeats(
 
     Events with one time are a visit.
     """
-    fades = np.array([0.6, 0.88, 0.97], float32)
+    fades, recent = (0.6, 0.88, 0.97), np.empty(3, float32)
     for person in range(len(candidates)):
         for place in range(candidates.shape[1]):
             if candidates[person, place] >= 0:
                 slot_of[candidates[person, place]] = place + 1
         own, last = out[:, person], starts[person + 1] - 1
-        visits, recent, slow, fast, ago = 0, np.ones(3, float32), 1.0, 1.0, 0.0
+        visits, slow, fast, ago = 0, 1.0, 1.0, 0.0
         earliest = np.zeros(candidates.shape[1], float32)
         for event in range(last, starts[person] - 1, -1):
             if event == last or times[event] != times[event + 1]:
-                for fade in range(3 * (visits > 0)):
-                    recent[fade] *= fades[fade]
+                for fade in range(3):
+                    recent[fade] = max(recent[fade] * fades[fade], 1e-20) if visits else 1
                 visits, ago = visits + 1, max(now[person] - times[event], 0) / span
                 slow, fast = 0.5 ** (ago / 0.3), 0.5 ** (ago / 0.05)
             place = slot_of[items[event]] - 1
@@ -120,7 +118,8 @@ def repeats(
                 since, usual = 1 / own[7, place] - 0.003, usual_gaps[candidates[person, place]]
                 gap = (earliest[place] - since + usual + 1e-3) / own[0, place]
                 own[8, place], own[9, place] = own[0, place] / visits, gap / (gap + since)
-            if candidates[person, place] >= 0:
-                own[:, place] = own[:, slot_of[candidates[person, place]] - 1]
+        for place in range(candidates.shape[1]):  # a candidate may be given twice
+            for column in range(len(own) * (candidates[person, place] >= 0)):
+                own[column, place] = own[column, slot_of[candidates[person, place]] - 1]
         for place in range(candidates.shape[1]):
             slot_of[max(candidates[person, place], 0)] = 0

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cfjax._backend.native.descent import QUANTUM
 from cfjax._backend.native.threads import run
 from cfjax.evaluation.lists import holds
 from cfjax.models.auto.blend import PEOPLE_A_PIECE, Terms
@@ -24,8 +25,9 @@ class Examples(NamedTuple):
     """A sample of each shortlist that holds an answer.
 
     Attributes:
-      columns: [examples, width, names], standardised.
-      gains: [examples, 2, width]: what each answer is worth among new items, and among all.
+      columns: [examples, width, names], standardised and kept as bytes.
+      gains: [examples, tasks, width]: each answer's worth among new items and, if the log has
+        repeats, among all.
       logs: likewise, the logarithm of how many wrong items each stands for.
     """
 
@@ -46,7 +48,7 @@ def starting_network(terms: Terms, histories: Histories, repeats: bool) -> Netwo
         sizes[column] = np.median(abs(row[row != 0][::7])) if sizes[column] else 1
     soft = np.arcsinh(values / sizes[:, None])
     mean, spread = soft.mean(1), np.maximum(soft.std(1), 0.1)
-    low, high = ((bound - mean) / spread for bound in (soft.min(1) - 1, soft.max(1) + 1))
+    low, high = (np.full(len(mean), sign * 127 * QUANTUM) for sign in (-1, 1))
     linear = np.concatenate([each.starting_weights() for each in terms.columns.values()])
     parts = ([sizes, mean, spread, low, high], linear, np.zeros((len(mean), 0)), [], [])
     return Network(terms.names, *(np.asarray(part, np.float32) for part in parts))
@@ -78,17 +80,25 @@ def examples_of(
         items, hits = (np.take_along_axis(a, places, 1) for a in (items, hits))
         items, hits = np.where(logs > -np.inf, items, -1), hits & (logs > -np.inf)
         new = (places < (np.flatnonzero(ranks == 0).tolist() + [len(ranks)])[1]) & (items >= 0)
-        counted = np.stack([new, (items >= 0) & repeats], 1)
+        counted = np.stack([new, items >= 0][: 1 + repeats], 1)
         gains = (hits[:, None] & counted) * np.exp(logs)[:, None]
         # Recall counts each person once, and a likelihood each item. This lies between the two.
         gains /= np.maximum(gains.sum(2, keepdims=True), 1) ** 0.8
         logs = np.where(counted & ~hits[:, None], logs[:, None], -1e4)
         columns = network.standardised(terms.values(People(histories, terms.view), items))
-        arrays = (columns.clip(-1e3, 1e3).astype(np.float16), gains.astype("f"), logs.astype("f"))
+        arrays = (_as_bytes(columns), gains.astype("f"), logs.astype("f"))
         results[part] = Examples(questions.users[pieces[part][rows]], *arrays)
 
     run(one, work=1 << 40, most=len(pieces))
     return [each for each in results if each]
+
+
+def _as_bytes(columns: np.ndarray) -> np.ndarray:
+    """With a column of ones, and padded to whole registers."""
+    names = columns.shape[2]
+    small = np.zeros((*columns.shape[:2], -(-(names + 1) // 16) * 16), np.int8)
+    small[..., :names], small[..., names] = np.rint(columns / QUANTUM).clip(-127, 127), 1 / QUANTUM
+    return small
 
 
 def _sample(

@@ -25,6 +25,7 @@ from cfjax.scoring.model import Context
 
 _EFFORT = {"low": 0.3, "medium": 1, "high": 2}
 QUESTIONS, SHORTLIST, PROPOSALS, CUTS, WIDTH = 40_000, 250, 120, 0, 64
+_MOST_CUTS = 14
 _FEWEST_EXAMPLES = 30  # with fewer, learned weights would be noise
 _STILL_FRESH = 1.25  # a warm start keeps the weights until the log has grown by this factor
 
@@ -91,7 +92,9 @@ class Fitting:
             data = dataclasses.replace(data, events=events, ordered=False, ticks_per_second=None)
         end = int(data.events.times.max()) if self.whole.timed and self.by == "time" else None
         degrees = np.bincount(data.matrix.indices, minlength=data.shape[1]).astype(np.float32)
-        view = View(degrees, degrees**0, self.ordered, self.span, end, 256 if self.ordered else 4096)
+        view = View(
+            degrees, degrees**0, self.ordered, self.span, end, 256 if self.ordered else 4096
+        )
         past = Past(data, self.context, view, self.by, self.model.effort, self.whole, self.carried)
         if end is not None:
             lately = np.bincount(past.likes.items, np.exp2(past.lateness / -0.05), len(degrees))
@@ -129,9 +132,13 @@ class Fitting:
             latest = Holdout.at_cut(data, 1 - HORIZON)
             by = by if len(latest.users) >= _FEWEST_EXAMPLES else "last"  # too few come back
         if by == "time":
-            for cut in reversed(range(most := CUTS or most)):
-                holdout = Holdout.at_cut(data, 1 - HORIZON - STEP * cut) if cut else latest
-                yield holdout, [_asked(holdout, wanted // most)]
+            # Where few come back after a cut, more cuts make up for it.
+            cuts = min(wanted / 4 / len(latest.users), self.whole.events / 14_000 * self.effort)
+            cuts = int(np.clip(round(cuts), min(most, 3), min(4 * most, _MOST_CUTS)))
+            for cut in reversed(range(cuts)):
+                share = 1 - HORIZON - cut * min(0.06, 0.42 / cuts)
+                holdout = Holdout.at_cut(data, share) if cut else latest
+                yield holdout, [_asked(holdout, wanted // cuts)]
         elif by == "last":
             lengths = np.diff(data.matrix.indptr)
             each = int(np.clip(min(wanted / len(lengths), lengths.mean() / 12), 1, 12))

@@ -13,8 +13,10 @@ _DENSE = 0.01  # in a denser matrix, the item graphs already reach everything
 _REFIT_SHARE = 0.3  # of its steps, from where it stopped
 
 
-STEPS=150
-EXTRA={}
+STEPS = 150
+EXTRA = {}
+
+
 class Embedding(Term):
     """The cosine of the candidate's vector with the history's, in a LightGCN without layer 0."""
 

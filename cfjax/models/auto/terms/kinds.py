@@ -34,9 +34,8 @@ class KindColumns(Columns):
         if events.values is not None:
             rated = np.isfinite(events.values)
             values = np.where(rated, events.values, 0)
-            usual = np.bincount(histories.owners, values) / np.bincount(
-                histories.owners, rated + 1e-9
-            )
+            counts = np.maximum(np.bincount(histories.owners, rated), 1)
+            usual = np.bincount(histories.owners, values) / counts
             marks[:, 1] = np.sign(np.round(values - usual[histories.owners], 4)) * rated
         if events.kinds is not None:
             marks[:, 2 : 2 + len(self.kinds)] = events.kinds[:, None] == self.kinds

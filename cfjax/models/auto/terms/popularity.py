@@ -9,7 +9,6 @@ from cfjax.models.auto.term import ItemColumns, Past, Term
 from cfjax.scoring.scores import Shared
 
 
-
 class PopularityColumns(ItemColumns):
     """It proposes a share of the popular items, so that a short history fills its shortlist."""
 
@@ -48,4 +47,7 @@ def _stages(past: Past) -> dict[str, np.ndarray]:
     sides["likes after it"] = likes.starts[users + 1] - bounds[visits + 1]
     counts = np.bincount(likes.items, minlength=items) + 3
     logs = {name: np.log1p(each) for name, each in sides.items()}
-    return {name: (np.bincount(likes.items, x, items) + 3 * x.mean()) / counts for name, x in logs.items()}
+    return {
+        name: (np.bincount(likes.items, x, items) + 3 * x.mean()) / counts
+        for name, x in logs.items()
+    }

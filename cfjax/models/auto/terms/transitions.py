@@ -49,7 +49,9 @@ class Transitions(Term):
         kinds = {"soon after": (_SOON, 1), "just after": (_NEXT, 1), "soon before": (_SOON, -1)}
         graphs = {name: transitions(past, *kind, count) for name, kind in kinds.items()}
         if not past.whole.huge:  # a concave copy counts how many items agree, more than how much
-            graphs["at all after"] = graphs["soon after"].replace(values=graphs["soon after"].values ** 0.4)
+            graphs["at all after"] = graphs["soon after"].replace(
+                values=graphs["soon after"].values ** 0.4
+            )
         past.carried["transitions"] = graphs["soon after"], graphs["soon before"]
         signal = "last few" if past.holdout == "last" else "last dozen"
         return GraphColumns.of(past, graphs, depth=64, propose_from=signal)

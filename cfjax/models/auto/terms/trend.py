@@ -63,7 +63,9 @@ class TrendNow(Columns):
         born = (newness == 0) & (oldest > 0)
         newness[born] = np.exp2(oldest[born] / -_NEW)
         returning = likes.times - first_times.repeat(np.diff(likes.starts)) > 0.01 * self.span
-        rows = zip([*plain, *table[len(_NAMES) :]], [*HALF_LIVES.tolist(), *_RETURNING], strict=True)
+        rows = zip(
+            [*plain, *table[len(_NAMES) :]], [*HALF_LIVES.tolist(), *_RETURNING], strict=True
+        )
         for row, (counts, half_life) in enumerate(rows):
             faded = np.exp2(lateness / -half_life) * (returning if row >= len(plain) else 1)
             counts += np.bincount(likes.items, faded, items)
