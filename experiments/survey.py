@@ -7,6 +7,7 @@ The first model also goes through the command and a backtest.
 """
 
 import functools
+import logging
 import os
 import statistics
 import subprocess
@@ -135,6 +136,7 @@ def _serve(timings: _Timings, name: str, rec: Any, saved: Path) -> None:
 
 
 def _through_python(folder: Path, models: dict[str, cfjax.Model], cpu: bool) -> dict[str, str]:
+    logging.getLogger("cfjax").setLevel(logging.ERROR)  # or each repeat gives its notice
     timings, items = _Timings(cpu), folder / "items.parquet"
     data = timings.time("read Parquet", lambda: cfjax.read(folder / "log.parquet"))
     for by in ("user", "time", "last"):
