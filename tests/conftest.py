@@ -1,3 +1,4 @@
+import importlib.metadata
 import os
 import subprocess
 import sys
@@ -10,6 +11,10 @@ import pytest
 import cfjax
 
 ROOT = Path(__file__).parent.parent
+
+# The tests mostly wait for XLA, whose older emitters compile twice as fast. JAX 0.11 has none.
+if importlib.metadata.version("jaxlib").startswith("0.10."):
+    os.environ["XLA_FLAGS"] = f"--xla_cpu_use_fusion_emitters=false {os.getenv('XLA_FLAGS', '')}"
 
 # The oracles are exact, and accelerators would otherwise train with reduced-precision products.
 jax.config.update(
