@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 FLOAT = re.compile(r"[-+]?(\d{1,30}\.?\d*|\.\d+)([eE][-+]?\d\d?)?", re.ASCII)
 _BANDS = 10
+_YES_OR_NO = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 # Scripts without spaces have a word in each character.
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]{2,}")
 
@@ -51,6 +52,9 @@ class Attribute(NamedTuple):
         return csr(Pairs(self.starts, self.indices, None, None), shape)
 
     def tokens(self) -> sparse.csr_array:
+        answers = [_YES_OR_NO.get(str(value).casefold()) for value in self.values.ids[:7]]
+        if answers and None not in answers:  # Items are not alike for lacking the same thing.
+            return self.matrix[:, np.flatnonzero(answers)]
         if self.kind == "values" or not len(self.values):
             return self.matrix
         if self.kind == "words":

@@ -43,6 +43,11 @@ def test_amounts_fall_into_tenths_and_codes_do_not():
     assert categories.sum(axis=0).tolist() == [2] * 20
 
 
+def test_only_a_yes_is_a_token():
+    table = read_attributes({"sku": list("abc"), "drama": [1, 0, 0], "new": [False, True, True]})
+    assert table.tokens().toarray().tolist() == [[1, 0], [0, 1], [0, 1]]
+
+
 def test_an_item_with_several_rows_has_all_their_values(write):
     attributes = read_attributes(write("movieId,tag\n1,fun\n2,dark\n1,old\n1,fun\n,lost\n"))
     assert named(attributes, "tag") == {"1": ["fun", "old"], "2": ["dark"]}

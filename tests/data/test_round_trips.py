@@ -100,9 +100,8 @@ def test_the_frame_of_events_reads_back(tmp_path):
         assert again.fingerprint() == data.fingerprint()
         assert (again.kinds, again.ticks_per_second) == (data.kinds, data.ticks_per_second)
         np.testing.assert_equal(again.events.likes, data.events.likes)
-        np.testing.assert_equal(
-            again.events._replace(weights=None), data.events._replace(weights=None)
-        )
+        for name in data.events.columns.keys() - {"weights"}:
+            np.testing.assert_equal(again.events.columns[name], data.events.columns[name])
 
 
 SAMPLES = [

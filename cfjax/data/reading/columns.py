@@ -148,6 +148,7 @@ SCORE = Role(
         _names("relevance similarity rating"),
     ),
 )
+_MOST_OF_A_ROLE = 300
 _UNREPORTED = (ORDER, VERDICT, ATTRIBUTE)
 
 
@@ -199,7 +200,13 @@ def choose_columns(
         if not has_header and role.position is not None:
             found = [role.position] if role.position in free else free[: role.required]
         if role.many:
-            chosen |= {Role(f"{role.name}_{at}"): at for at in (found if role.usual else free)}
+            found = found if role.usual else free
+            if len(found) > _MOST_OF_A_ROLE:
+                raise InputError(
+                    f"{len(found):,} {role.name} columns are too many; the limit is "
+                    f"{_MOST_OF_A_ROLE}. List an item's tags in one cell, as in a|b|c."
+                )
+            chosen |= {Role(f"{role.name}_{at}"): at for at in found}
         elif len(found) == 1:
             chosen[role] = found[0]
         elif found:

@@ -117,4 +117,4 @@ def look(field: str) -> str:
         return "number"
     if any(character.isdigit() for character in field):
         return "code"
-    return "Word" if field[0].isupper() else "word"
+    return "Word" if field[:1].isupper() else "word"

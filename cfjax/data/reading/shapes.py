@@ -25,6 +25,7 @@ FORMATS = {
     "blocks": "a line such as `7:` names an item, and its users follow",
     "wide": "a row for each user, and a column for each item",
 }
+_SAMPLE_CHARACTERS, _SAMPLE_LINES = 2**20, 5000
 LISTED = ("adjacency", "baskets", "counted")
 _HEAD = re.compile(r"(?m)^([^\s,;:]+):[ ,;\t]*$")
 _NOTHING = re.compile(r"(?i)\s*(|0+([.,]0*)?|false|no?|-|n/?a|nan|null|none)\s*")
@@ -39,34 +40,21 @@ def format_of(text: str, layout: Layout, name: str, source: str) -> str:
     """The one format that fits a text. Where several do, it is an error that names them."""
     if layout.named:
         return "table"
-    heads = _HEAD.findall(text, 0, 2**20)
-    if _HEAD.match(text[:1000].lstrip()) and (
-        len(heads) > 2 or all(look(head) in ("number", "code") for head in heads)
-    ):
+    top = text[:_SAMPLE_CHARACTERS]
+    heads = _HEAD.findall(top)
+    if _HEAD.match(top.lstrip()) and (len(heads) > 2 or all(map(_has_digits, heads))):
         return "blocks"
     if is_wide(layout.first_row, lambda at: [row[at] for row in layout.below if at < len(row)]):
         return "wide"
-    spaced, is_txt = layout.separator in " \t", name.lower().endswith(".txt")
-    lines = text[: 2**20].split("\n")[: None if len(text) < 2**20 else -1]
-    rows = [row for line in lines[:5000] if (row := entries_of(line, layout.separator))]
-    if not rows:
-        return "table"
-    firsts = [row[0] for row in rows]
-    if len(rows) > 1 and all(row[0] == str(len(row) - 1) for row in rows):
-        if 1 < len(set(firsts)) < len(rows):
-            return "counted"
-        if len(set(firsts)) > 1 or (spaced and len(rows[0]) > 2):
-            raise InputError(
-                f"The first field on each line of {source} may be a count of the others, or a "
-                f"user. {choices('counted', 'adjacency', 'table')}"
-            )
-    if not (is_txt and spaced):
-        rows = rows[
-            sum(bool(entries_of(line, layout.separator)) for line in lines[: layout.start]) :
-        ]
-        if _is_table([row for row in rows if not re.fullmatch(TOTALS, row[0])]):
+    lines = top.split("\n")[: None if len(top) == len(text) else -1][:_SAMPLE_LINES]
+    rows = _rows(lines, layout.separator)
+    if _are_counted(rows, layout, source):
+        return "counted"
+    is_txt = name.lower().endswith(".txt")
+    if is_txt and layout.separator in " \t":
+        if not _is_ragged(text, layout):
             return "table"
-    elif not _is_ragged(text, layout):
+    elif _is_table(lines[layout.start :], layout.separator):
         return "table"
     if is_txt and _start_with_users(rows):
         return "adjacency"
@@ -77,6 +65,7 @@ def format_of(text: str, layout: Layout, name: str, source: str) -> str:
 
 
 def entries_of(line: str, separator: str) -> list[str]:
+    """A line's fields, without blank ones at its end."""
     if separator == " " and '"' not in line:
         return line.split()
     fields = fields_of(line, separator) if '"' in line else [*map(str.strip, line.split(separator))]
@@ -85,39 +74,79 @@ def entries_of(line: str, separator: str) -> list[str]:
     return fields
 
 
+def _rows(lines: Sequence[str], separator: str) -> list[list[str]]:
+    return [row for line in lines if (row := entries_of(line, separator))]
+
+
+def _has_digits(field: str) -> bool:
+    return look(field) in ("number", "code")
+
+
+def _mark_in(text: str, otherwise: str) -> str:
+    """The separator of lines whose spaces may only be parts of names."""
+    return next((mark for mark in "\t;|," if mark in text), otherwise)
+
+
+def _are_counted(rows: Sequence[list[str]], layout: Layout, source: str) -> bool:
+    if len(rows) < 2 or any(row[0] != str(len(row) - 1) for row in rows):
+        return False
+    counts = len({row[0] for row in rows})
+    if 1 < counts < len(rows):  # An adjacency list names no user twice.
+        return True
+    if counts > 1 or (layout.separator in " \t" and len(rows[0]) > 2):
+        raise InputError(
+            f"The first field on each line of {source} may be a count of the others, or a user. "
+            f"{choices('counted', 'adjacency', 'table')}"
+        )
+    return False
+
+
 def _is_ragged(text: str, layout: Layout) -> bool:
     lines = (line[0] for line in re.finditer(r"(?m)^.*\S.*", text))
-    lengths = (
-        len(entries_of(line, " ") if layout.separator == " " else line.split("\t"))
-        for line in lines
-    )
+    is_tabbed = layout.separator == "\t"
+    lengths = (len(line.split("\t") if is_tabbed else entries_of(line, " ")) for line in lines)
     first = next(lengths, 0)
     return any(length != first for length in lengths)
 
 
-def _is_table(rows: Sequence[list[str]]) -> bool:
+def _is_table(lines: Sequence[str], separator: str) -> bool:
     """Whether few rows are of an odd length, or later columns hold other things than items."""
+    rows = [row for row in _rows(lines, separator) if not re.fullmatch(TOTALS, row[0])]
     width = usual_width(rows)
     if sum(len(row) != width for row in rows) <= len(rows) // 10:
         return True
+    if separator == " " and (mark := _mark_in("".join(lines), " ")) != " ":
+        return _is_table(lines, mark)
     items = {row[1] for row in rows if len(row) > 1 and row[1]}
     later = {field for row in rows for field in row[2:] if field}
-    if not later:  # Some rows lack an item, unless first fields are items too.
-        return not any(row[0] in items and look(row[0]) != "number" for row in rows)
+    if not later:  # Then some rows only lack their item, if they keep its place or start unlike it.
+        has_places = all(separator in line for line in lines if line.strip())
+        return (has_places and not _share_names(rows)) or not _look_alike(rows)
     if len(rows) > 50 and 10 * len(items & later) < len(later) and max(map(len, rows)) <= width + 2:
         return True
     return not set(map(look, items)) & set(map(look, later))
 
 
 def _start_with_users(rows: Sequence[list[str]]) -> bool:
-    """A user has one line and is no item, or at least looks unlike the items."""
-    firsts, items = {row[0] for row in rows}, {field for row in rows for field in row[1:]}
-    shared = [first for first in firsts & items if look(first) != "number"]
-    if shared or len(firsts) >= 0.9 * len(rows):
-        return not shared
-    return not {re.sub(r"\d+|^[^\W\d]+$", "", first) or look(first) for first in firsts} & {
-        re.sub(r"\d+|^[^\W\d]+$", "", item) or look(item) for item in items
-    }
+    """A user is no item, and has one line or at least looks unlike the items."""
+    are_distinct = len({row[0] for row in rows}) >= 0.9 * len(rows)
+    return not _share_names(rows) and (are_distinct or not _look_alike(rows))
+
+
+def _share_names(rows: Sequence[list[str]]) -> bool:
+    """Whether a first field is also a later one. Equal numbers show nothing."""
+    shared = {row[0] for row in rows} & {field for row in rows for field in row[1:]}
+    return any(field and look(field) != "number" for field in shared)
+
+
+def _look_alike(rows: Sequence[list[str]]) -> bool:
+    """Whether first and later fields are all words, all numbers, or codes with one prefix."""
+
+    def stem(field: str) -> str:
+        return re.split(r"\d", field, maxsplit=1)[0] if _has_digits(field) else look(field)
+
+    firsts = {stem(row[0]) for row in rows}
+    return any(stem(field) in firsts for row in rows for field in row[1:] if field)
 
 
 def listed_events(text: str, layout: Layout, format: str) -> pd.DataFrame:
@@ -125,8 +154,8 @@ def listed_events(text: str, layout: Layout, format: str) -> pd.DataFrame:
     import pandas as pd
 
     separator = layout.separator
-    if format == "baskets" and separator == " ":  # Then spaces may only be parts of names.
-        separator = next((mark for mark in "\t;|," if mark in text), " ")
+    if format == "baskets" and separator == " ":
+        separator = _mark_in(text, " ")
     users, counts, items = [], [], []
     for number, line in enumerate(text.split("\n")):
         if not (fields := entries_of(line, separator)):
@@ -152,7 +181,7 @@ def block_events(text: str, layout: Layout) -> pd.DataFrame:
     above, *parts = _HEAD.split(text)
     if above.strip() or not parts:
         raise InputError(f"The first line should end in a colon: {FORMATS['blocks']}.")
-    separator = next((mark for mark in "\t;|," if mark in text), layout.separator)
+    separator = _mark_in(text, layout.separator)
     rows = [
         [head, *fields[:3]]
         for head, block in zip(parts[::2], parts[1::2], strict=True)
@@ -179,9 +208,7 @@ def is_wide(names: Sequence[str], sample: Sample) -> bool:
     if not marks or not (all(map(NUMBER.fullmatch, marks)) or _are_ticks(marks)):
         return False
     has_gaps = all(any(not cell for cell in column) for column in columns)
-    numbered = bool(names[0]) and all(
-        look(name) in ("number", "code") for name in names[1:] if name
-    )
+    numbered = bool(names[0]) and all(map(_has_digits, filter(None, names[1:])))
     return _are_ticks(marks) or has_gaps or numbered
 
 

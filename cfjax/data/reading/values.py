@@ -57,7 +57,8 @@ _ISO_TIME = rf"""CASE
         try_cast(regexp_replace({_ZONED}, '([T ]\d\d?:\d\d)([-+])', '\1:00\2') AS TIMESTAMPTZ)))
     END"""
 _PLAIN_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?", re.ASCII)
-_YEAR_LAST = ["%a %b %d %H:%M:%S %z %Y", "%a %b %d %H:%M:%S %Y"]
+_YEAR_LAST = """coalesce(epoch_us(try_strptime(x, '%a %b %d %H:%M:%S %z %Y')),
+    epoch_us(try_strptime(x, '%a %b %d %H:%M:%S %Y')))"""
 _CLOCKS = (" %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S.%f")
 
 
@@ -86,7 +87,7 @@ _TIME_SPELLINGS: Sequence[Rivals] = (
         "the year first": _dates("%y %m %d", shaped=r"^\d\d-"),
     },
     {"a named month": _dates("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")},
-    {"the year last": f"epoch_us(try_strptime(x, {_YEAR_LAST}))"},
+    {"the year last": _YEAR_LAST},
 )
 
 

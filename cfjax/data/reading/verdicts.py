@@ -45,8 +45,8 @@ def read_verdicts(
         others.append(VALUE)
     others = [LIKE] if LIKE in table else others
     if values is not None and not needed:
-        # `events_frame` calls its column "like".
-        if LIKE in table or [table.columns[role] for role in others] == ["like"]:
+        names = [table.columns[role] for role in (VALUE, *others)]
+        if LIKE in table or names in (["value", "like"], ["weight", "like"]):  # as cfjax writes
             min_value = min(0.0, float(np.nanmin(values, initial=0))) or None
         else:
             min_value = _least_like(table, values[keep])
