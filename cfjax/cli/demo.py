@@ -2,18 +2,21 @@
 
 import cfjax
 from cfjax.evaluation.backtest.report import name_of, reason_in_words
+from cfjax.serving.backtesting import baselines
 
 
 def show_demo(report: str | None) -> None:
-    shop, items = cfjax.data.synthetic_log(), cfjax.data.synthetic_attributes()
+    shop, names = cfjax.data.synthetic_log(), cfjax.data.synthetic_attributes()
     print(
         f"A synthetic shop with trends, sequences and repeats: {len(shop.users):,} customers, "
         f"{len(shop.items):,} products and {shop.events.size:,} purchases.\n"
         "Each model learns from the purchases before a date, and lists 10 products a customer.\n"
-        "A backtest then checks the lists against the next 14 days, at two dates.\n",
+        "A backtest then checks the lists against what they bought in the next 14 days.\n",
         flush=True,
     )
-    result = cfjax.backtest(shop, folds=2, repeats=True, items=items, samples=2, progress=False)
+    models = [cfjax.Auto(effort="low"), *baselines(repeats=True)]
+    folds = 4 if report else 1  # only the report has curves
+    result = cfjax.backtest(shop, models, folds=folds, repeats=True, names=names, samples=2)
     print(result)
     for sample in result.samples:
         latest = ", ".join(name_of(item, result.names) for item in sample.history[:2])

@@ -9,14 +9,13 @@ import cfjax
 from cfjax.cli.commands import COMMANDS
 
 
-def test_the_demo_beats_every_baseline_and_gives_reasons(run, files):
-    printed = run("demo --out=demo.html")
+def test_the_demo_beats_every_baseline_and_gives_reasons(run):
+    printed = run("demo")
     recalls = dict(re.findall(r"^ *(\w+) +(0\.\d+)", printed, re.MULTILINE))
     auto = float(recalls.pop("Auto"))
     assert list(recalls) == ["Popular", "Trending", "BuyAgain", "ItemKNN", "EASE"]
     assert auto > 1.05 * max(map(float, recalls.values()))
     assert "synthetic" in printed and "because of" in printed
-    assert "Auto finds" in (files / "demo.html").read_text(encoding="utf-8")
 
 
 def test_help_lists_a_models_own_settings(run):

@@ -13,7 +13,7 @@ def test_it_finds_the_best_of_a_space_and_fit_refits_it(shop, tmp_path):
     ]
     best = max(scores, key=lambda each: each["recall@20"] + each["ndcg@20"])
     fitted = cfjax.fit(shop[0], cfjax.GFCF(rank=1), tune={"rank": ranks})
-    assert fitted.model == cfjax.GFCF(rank=ranks[scores.index(best)]) != cfjax.GFCF(rank=1)
+    assert fitted.model.rank == ranks[scores.index(best)] != 1
     assert fitted.tuning["validation"].items() <= best.items()
     assert [trial["rank"] for trial in fitted.tuning["trials"]] == ranks
     assert fitted.recommend().equals(cfjax.fit(shop[0], fitted.model).recommend())

@@ -1,5 +1,6 @@
 """The stretches of time that a backtest scores, from a horizon or from dates."""
 
+import contextlib
 import datetime
 import itertools
 import math
@@ -13,6 +14,7 @@ import pandas as pd
 
 from cfjax._base.errors import InputError
 from cfjax.data import Interactions
+from cfjax.data.times import unix_ticks
 
 DEFAULT_HORIZON = "14d"
 _DAY = 86_400
@@ -49,7 +51,8 @@ class Clock(NamedTuple):
         if seconds is not None and not self.ticks_per_second:
             raise InputError(
                 f"The times are plain counters, not dates, so a horizon of {horizon} means "
-                "nothing. Give horizon= / --horizon as a number of counts, such as 100."
+                "nothing. Give horizon= / --horizon as a number of counts, such as 100, or say "
+                "how the dates are written with time_format= / --time_format."
             )
         if number is not None and self.ticks_per_second:
             raise InputError(
@@ -67,12 +70,14 @@ class Clock(NamedTuple):
             if number is None:
                 raise InputError(f"The times are plain counters, so the cut {moment!r} is not one.")
             return math.ceil(number * self.ticks_per_count)
+        if number is not None and (unit := unix_ticks(np.array([float(number)]))):
+            return math.ceil(number * self.ticks_per_second / unit)
         try:
             date = pd.to_datetime(str(moment), format="ISO8601", utc=True)
         except ValueError:
             date = pd.NaT
         if number is not None or date is pd.NaT:
-            raise InputError(f"A cut is a date such as 2024-03-01, not {moment!r}.")
+            raise InputError(f"A cut is a date such as 2024-03-01, or a Unix time; not {moment!r}.")
         return -(-int(date.as_unit("us").asm8.view("i8")) * int(self.ticks_per_second) // 10**6)
 
     def moment(self, time: int) -> Any:
@@ -118,8 +123,9 @@ def periods_of(data: Interactions, horizon: Any, folds: int, cuts: Any) -> list[
             return [Period(*ends) for ends in itertools.pairwise([*starts, last + 1])]
         return [Period(cut, min(cut + clock.ticks(horizon), last + 1)) for cut in starts]
     step, end = clock.ticks(DEFAULT_HORIZON if horizon is None else horizon), last + 1
-    if clock.ticks_per_second and step % (day := int(_DAY * clock.ticks_per_second)) == 0:
-        end += -end % day  # whole days start at midnight
+    units = (seconds * (clock.ticks_per_second or 0) for seconds in (_DAY, 3600, 60))
+    # Whole days start at midnight, and whole hours on the hour.
+    end += -end % next((unit for unit in units if unit and step % unit == 0), 1)
     if end - folds * step <= first:
         raise InputError(
             f"{folds} fold{'s' * (folds > 1)} with a horizon of {clock.length(step)} would leave "
@@ -131,12 +137,13 @@ def periods_of(data: Interactions, horizon: Any, folds: int, cuts: Any) -> list[
 
 def _number(value: Any) -> Fraction | None:
     """Exact, since a counter may have more digits than a float."""
-    found = re.fullmatch(r"-?\d{1,19}(\.\d{1,19})?", str(value).strip())
+    found = re.fullmatch(r"-?\d{1,19}(\.\d{1,19})?(e-\d\d)?", str(value).strip())
     return Fraction(found[0]) if found else None
 
 
 def _seconds(value: Any) -> float | None:
     if isinstance(value, datetime.timedelta | np.timedelta64) and not pd.isna(value):
-        return pd.Timedelta(value).total_seconds()
+        with contextlib.suppress(ValueError):  # a month has no length
+            return pd.Timedelta(value).total_seconds()
     found = isinstance(value, str) and _DURATION.fullmatch(value.strip().lower())
     return float(found[1]) * _SPELLINGS[found[2]] if found else None

@@ -105,10 +105,8 @@ class Backtest:
         if np.isnan(value):
             return f"{over} found none of the next items, so {model} has no lift to measure."
         interval = "" if np.isnan(low) else f" (95% interval {low:+.1%} to {high:+.1%})"
-        return (
-            f"{model}'s recall@{self.k} is {value:+.1%} on {over}'s{interval}. It is ahead in "
-            f"{ahead} of {len(self.folds)} folds."
-        )
+        folds = f", ahead in {ahead} of {len(self.folds)} folds" * (len(self.folds) > 1)
+        return f"{model} over {over}: {value:+.1%} in recall@{self.k}{interval}{folds}."
 
     def report(self, path: PathLike, *, names: Any = None) -> None:
         """Writes one self-contained HTML page. `names` is a mapping or a table of item names."""

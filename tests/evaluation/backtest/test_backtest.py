@@ -86,6 +86,8 @@ def test_nothing_after_a_cut_reaches_a_model(orders):
 @pytest.mark.parametrize(
     ("options", "cuts", "ends"),
     [
+        ({"horizon": "6h", "folds": 2}, ["02-29 12:00", "02-29 18:00"], ["02-29 18:00", "03-01"]),
+        ({"cuts": [1706745600, 1707523200000]}, ["02-01", "02-10"], None),
         ({"horizon": "1w", "folds": 1}, ["02-23"], ["03-01"]),
         (
             {"horizon": datetime.timedelta(days=2), "folds": 2},
@@ -156,6 +158,7 @@ def test_models_by_name_object_or_label_and_the_lift(orders):
         (..., {"horizon": "20d"}, "fewer folds"),
         (..., {"horizon": 14}, "needs a unit"),
         (..., {"horizon": "1m"}, "such as 14d"),
+        (..., {"horizon": np.timedelta64(1, "M")}, "such as 14d"),
         (..., {"horizon": "0d"}, "longer than"),
         (..., {"cuts": ["2025-01-01"]}, "before and after"),
         (..., {"cuts": ["01/02/2024"]}, "such as 2024-03-01"),
