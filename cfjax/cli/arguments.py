@@ -99,7 +99,7 @@ def check_given(values: Values, arguments: Words) -> None:
     if not all(argument.strip() for argument in arguments):
         raise InputError("A file's name is empty.")
     for flag in (values[name] for name in values if values[name].present):
-        given = flag.value if isinstance(flag, Many) else [flag.value]
+        given: Any = flag.value if isinstance(flag, Many) else [flag.value]
         empty = ("", "@") if isinstance(flag, Ids) else ("",)
         if any(isinstance(each, str) and each.strip() in empty for each in given):
             raise InputError(f"--{flag.name} is empty. Give it a value, or leave it out.")

@@ -16,7 +16,9 @@ def show_demo(report: str | None) -> None:
     )
     models = [cfjax.Auto(effort="low"), *baselines(repeats=True)]
     folds = 4 if report else 1  # only the report has curves
-    result = cfjax.backtest(shop, models, folds=folds, repeats=True, names=names, samples=2)
+    result = cfjax.backtest(
+        shop, models, folds=folds, repeats=True, names=names, samples=2, progress=False
+    )
     print(result)
     for sample in result.samples:
         latest = ", ".join(name_of(item, result.names) for item in sample.history[:2])

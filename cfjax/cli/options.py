@@ -92,7 +92,10 @@ def devices(values: Values) -> Any:
 
 
 def write_once(devices: Any, write: Callable[[], None]) -> None:
-    return write() if devices is None else devices.write_once(write)
+    if devices is None:
+        write()
+    else:
+        devices.write_once(write)
 
 
 def loading(values: Values, _: Words) -> None:

@@ -13,7 +13,6 @@ import pandas as pd
 
 from cfjax import data as logs
 from cfjax._base.errors import InputError
-from cfjax._base.progress import progress_bar
 from cfjax.data import Attributes
 from cfjax.data.reading.columns import NAME, spelling
 from cfjax.data.splits import seeded
@@ -84,28 +83,28 @@ def backtest(
     attributes = None if items is None else with_attributes(log, items)[1]
     read_names = functools.partial(name_finder, items=log.items)
     names = _names_in(attributes) if names is None else read_names(names)
-    options = {"seed": seed, "devices": devices, "progress": False}
+    options = {"seed": seed, "devices": devices, "progress": progress}
     runs = [
         _Run(label, chosen[label], every, attributes, options)
         for label, every in _refits(refit_every, chosen).items()
     ]
     counts, kept = [], []
-    with progress_bar("Backtest", len(periods) * len(runs), "fits", shown=progress) as bar:
-        for number, period in enumerate(periods, 1):
-            fold = Fold(log, period, repeats, number)
-            ends = {"cut": clock.moment(period.cut), "end": clock.moment(period.end)}
-            if not len(fold.past):
-                raise InputError(f"Nothing was liked before the cut {ends['cut']}. Cut later.")
-            if not len(fold.users):
-                _log.warning(
-                    "Fold %d, from %s, is left out: it has nothing to find.", number, ends["cut"]
-                )
-                continue
-            counts.append({"fold": number, **ends, **fold.counts()})
-            kept = fold.samples(samples, random)
-            for run in runs:
-                run.serve(fold, k, kept, explained=period == periods[-1])
-                bar.update()
+    for number, period in enumerate(periods, 1):
+        fold = Fold(log, period, repeats, number)
+        ends = {"cut": clock.moment(period.cut), "end": clock.moment(period.end)}
+        if not len(fold.past):
+            raise InputError(f"Nothing was liked before the cut {ends['cut']}. Cut later.")
+        if not len(fold.users):
+            _log.warning(
+                "Fold %d, from %s, is left out: it has nothing to find.", number, ends["cut"]
+            )
+            continue
+        if progress:
+            _log.info("Fold %d of %d, from %s.", number, len(periods), ends["cut"])
+        counts.append({"fold": number, **ends, **fold.counts()})
+        kept = fold.samples(samples, random)
+        for run in runs:
+            run.serve(fold, k, kept, explained=period == periods[-1])
     if not counts:
         advice = "Use a longer horizon" + ("." if repeats else ", or repeats=True / --repeats.")
         raise InputError(f"No fold has anything to find. {advice}")

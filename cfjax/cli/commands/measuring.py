@@ -109,7 +109,7 @@ def backtest(values: Values, path: str) -> None:
         items=options.read_attributes(values),
         names=options.names(values),
         devices=devices,
-        **{name: values[name].value for name in given},
+        **{name: getattr(values, name) for name in given},
     )
     if out:  # first, since the table's reader may stop early
         options.write_once(devices, lambda: result.report(out))

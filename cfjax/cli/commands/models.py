@@ -74,7 +74,7 @@ def fit(values: Values, path: str) -> None:
     changes = given_settings(kind, values)
     model = kind(**changes) if values.model or changes else None
     data, began = options.read(values, path), time.perf_counter()
-    given = {name: values[name].value for name in _FIT_OPTIONS if values[name].present}
+    given = {name: getattr(values, name) for name in _FIT_OPTIONS if values[name].present}
     given["items"] = options.read_attributes(values)
     fitted = cfjax.fit(data, model, seed=values.seed, tune=values.tune, devices=devices, **given)
     fitted.save(values.out)

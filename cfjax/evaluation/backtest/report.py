@@ -151,7 +151,8 @@ def _curves(result: Backtest, models: list[Row]) -> Row:
     def y_of(value: float) -> float:
         return round(_CHART_HEIGHT * (1 - value / levels[-1]), 1)
 
-    xs, lines = np.linspace(0.04, 0.98, recalls.shape[1]), []
+    xs = np.linspace(0.04, 0.98, recalls.shape[1])
+    lines: list[Row] = []
     for model in models:
         values = recalls.loc[model["label"]]
         points = [(x, y_of(value), value) for x, value in zip(xs, values, strict=True)]
