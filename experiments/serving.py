@@ -127,9 +127,9 @@ def lists(log: pd.DataFrame, folder: Path) -> Rows:
 
 
 def updates(log: pd.DataFrame, folder: Path) -> Rows:
-    copies = pd.concat([log.assign(user_id=log.user_id + f"-{copy}") for copy in range(3)])
-    events = copies.sort_values("timestamp", kind="stable")[-1_010_000:]
-    cfjax.fit(events[:-10_000], progress=False).save(folder / "large.npz")
+    copies = pd.concat([log.assign(user_id=log.user_id + f"-{copy}") for copy in range(2)])
+    events = copies.sort_values("timestamp", kind="stable")[len(log) - 1_010_000 :]
+    cfjax.load(folder / "shop.npz").update(events[:-10_000]).save(folder / "large.npz")
     rec, new = cfjax.load(folder / "large.npz"), events[-10_000:]
     for label, batches in (
         ("one event", [new[at : at + 1] for at in range(0, 10_000, 250)]),
@@ -213,7 +213,7 @@ def main() -> None:
     log = pd.read_csv(flags.FLAGS.log, dtype={"user_id": str, "item_id": str})
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        if {"lists", "service", "memory"} & set(flags.FLAGS.jobs):
+        if flags.FLAGS.jobs != ["week"]:
             cfjax.fit(log, progress=False).save(folder / "shop.npz")
         rows = [row for job in flags.FLAGS.jobs for row in JOBS[job](log, folder)]
     print(markdown(["`Auto`, unless named", "cfjax", "`implicit`", "Ratio"], rows))
