@@ -17,6 +17,9 @@ from cfjax.scoring.scores import Product
 if TYPE_CHECKING:
     from cfjax.data import Interactions
 
+_MOST_TABLED = 4096  # items; their table takes 64 MB
+_LEAST_WORK = 100_000  # products a list, below which it is quick already
+
 
 class Polynomial(Tree):
     """diag(after) · h(NᵀN) · diag(before), with h(x) = constant + x · quotient(x).
@@ -74,20 +77,44 @@ class LowRank(Tree):
 class HistoryFilter(Scorer):
     """s = S r for a history r, where S is a polynomial in P = NᵀN plus a low-rank term.
 
-    Either part may be absent, and a pruned `graph` may stand for the polynomial. S is never formed.
+    Either part may be absent, and a pruned `graph` may stand for the polynomial. Only for a small
+    catalogue is S formed, as `table`, which holds Sᵀ for the items that it was fitted to.
     """
 
     polynomial: Polynomial | None
     low_rank: LowRank | None
     graph: Rows | None = array("items", "items", default=None)
+    table: Any = array("fitted items", "fitted items", default=None)
 
     runs_on_devices = True
 
     def is_sound(self) -> bool:
-        return bool(self.polynomial or self.low_rank or self.graph)
+        items = len(self.polynomial.after) if self.polynomial else 0
+        fits = self.table is None or 0 < len(self.table) <= items
+        return fits and bool(self.polynomial or self.low_rank or self.graph)
 
     def scores(self, users: np.ndarray, histories: Histories) -> Any:
-        likes = histories.likes
+        if self.table is None:
+            return self._filtered(histories.likes)
+        likes, new = histories.likes, histories.catalogue - len(self.table)
+        if not new:
+            return arrays.multiply_add(likes, 1, self.table).T
+        old = likes.columns < len(self.table)
+        likes = likes.replace(columns=likes.columns * old, values=likes.values * old)
+        return np.pad(arrays.multiply_add(likes, 1, self.table).T, ((0, new), (0, 0)))
+
+    def for_serving(self, data: Interactions) -> Scorer:
+        items, part = len(data.items), self.polynomial
+        work = len(part.by_item.values) * (1 + 2 * len(part.scale)) if part else 0
+        if items > _MOST_TABLED or work < max(_LEAST_WORK, len(data) * items / len(data.users) / 2):
+            return self
+        steps, table = np.arange(items + 1, dtype=np.int32), np.empty((items, items), np.float32)
+        alone = Rows(steps, steps[:-1], np.ones(items, np.float32), items)
+        for first in range(0, items, 64):
+            table[first : first + 64] = self._filtered(alone.take(steps[:-1][first : first + 64])).T
+        return self.replace(table=table)
+
+    def _filtered(self, likes: Rows) -> Any:
         product = self.low_rank and self.low_rank.times(likes)
         if self.graph:
             scores = arrays.spread(likes, self.graph)

@@ -46,6 +46,10 @@ class Scorer(tree.Tree):
         """How many numbers the largest array of `scores` has for each person. It sizes blocks."""
         return items
 
+    def for_serving(self, data: Interactions) -> Scorer:
+        """The same scores, in a form that takes longer to make and less to answer one request."""
+        return self
+
     def for_histories(self, data: Interactions) -> Scorer:
         """The scorer of people who have no row in `data`, which this one was fitted to."""
         return self

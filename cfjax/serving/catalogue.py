@@ -22,7 +22,8 @@ def with_attributes(data: Interactions, source: Any) -> tuple[Interactions, Attr
     if not (data.items.lookup(attributes.items.ids) >= 0).any():
         raise InputError(
             f"No item of the attributes is in the log: they have {attributes.items!r}, and the log "
-            f"{data.items!r}. Name their id column with cfjax.data.read_attributes(id_col=)."
+            f"{data.items!r}. Name their id column with cfjax.data.read_attributes(id_col=) "
+            "/ --id_col."
         )
     items = data.items.extended(attributes.items)
     if items is not data.items:

@@ -1,5 +1,6 @@
 """From data and a model to a `Recommender`."""
 
+import dataclasses
 import difflib
 import logging
 import numbers
@@ -86,9 +87,10 @@ def fit(
     model = model.resolved(data.matrix)
     kept = {name: notes[name] for name in ("params", "history", "tuning") if name in notes}
     about = (type(model).__name__, model.to_dict(), seed)
-    return Recommender(
+    rec = Recommender(
         data, scorer, *about, **kept, attributes=attributes, devices=devices, _model=model
     )
+    return dataclasses.replace(rec, scorer=scorer.for_serving(data))
 
 
 def _check_options(model: Model, given: Mapping[str, Any]) -> None:

@@ -32,7 +32,7 @@ def name_finder(names: Any, items: Vocabulary) -> Mapping[str, str] | None:
     else:
         names = logs.read_names(names)
     some = list(names)[:100]
-    if not (items.lookup(some) >= 0).any() and not (items.lookup(list(names)) >= 0).any():
+    if some and not (items.lookup(some) >= 0).any() and not (items.lookup(list(names)) >= 0).any():
         raise InputError(
             f"No id of the names matches an item: they have {Vocabulary(some[:4]).ids[:3].tolist()}"
             f", and the model {items.ids[:3].tolist()}. Name their column of ids with "

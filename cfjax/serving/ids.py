@@ -8,7 +8,7 @@ import numpy as np
 
 from cfjax import data as logs
 from cfjax._base.errors import InputError
-from cfjax.data import Vocabulary
+from cfjax.data import Interactions, Vocabulary
 
 _log = logging.getLogger("cfjax")
 
@@ -72,6 +72,8 @@ def is_empty(table: Any) -> bool:
 
 def pairs_of(table: Any) -> tuple[np.ndarray, np.ndarray]:
     """The user id and the item id of each row."""
+    if isinstance(table, Interactions):
+        return table.users.ids[table.rows], table.items.ids[table.pairs.items]
     return (np.zeros(0, object),) * 2 if is_empty(table) else logs.read_pairs(table)
 
 

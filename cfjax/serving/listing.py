@@ -95,7 +95,7 @@ def _checked_offset(offset: Any) -> int:
 
 def _rules(rec: Recommender, people: People, filters: dict[str, Any]) -> Rules:
     known = rec.data.users if people.strangers else people.data.users
-    audience = Audience(people.labels if people.owner else None, known)
+    audience = Audience(people.labels, known, not people.owner)
     return rules_of(rec.data.items, rec._columns, audience, **filters)
 
 

@@ -188,14 +188,16 @@ class Recommender(storage.Fitted):
         """Metrics at each k against held-out pairs, with per-user values (docs/evaluation.md).
 
         With `repeats`, items that a user already has are ranked and counted too. `mask` holds more
-        pairs to leave out of the lists, such as a validation split.
+        pairs to leave out of the lists, such as a validation split. Both are read as the training
+        log was.
         """
         from cfjax.evaluation.lists import evaluate
 
         self._check_file()
-        mask = None if mask is None else logs.read(mask)
+        mask = None if mask is None else logs.read_more(mask, like=self.data)
         options = {"mask": mask, "repeats": repeats, "progress": progress, "devices": self.devices}
-        return evaluate(self.scorer, self.data, logs.read(test), k, **options)
+        test = logs.read_more(test, like=self.data)
+        return evaluate(self.scorer, self.data, test, k, fallback=self._fallback, **options)
 
     def update(self, events: Any = None, *, items: Any = None, **reading: Any) -> Recommender:
         """A new recommender that also knows these events, with their new users and items.

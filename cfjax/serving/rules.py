@@ -1,11 +1,13 @@
 """Which items each person may be shown. The rules apply before the top K is taken."""
 
+import dataclasses
 import os
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from cfjax._base.cached import cached
 from cfjax._base.errors import InputError
 from cfjax.data import Interactions, Vocabulary
 from cfjax.data.forms import entries_of, is_matrix
@@ -28,17 +30,23 @@ class Rules(NamedTuple):
         return Rules(self.allowed, self.hidden and self.hidden.take(places), only)
 
 
-class Audience(NamedTuple):
-    """The `labels` of a request's people, if they have ids, and the `known` ids of their kind."""
+@dataclasses.dataclass
+class Audience:
+    """The `labels` of a request's people, unless `anonymous`, and the `known` ids of their kind."""
 
-    labels: np.ndarray | None
+    labels: np.ndarray
     known: Vocabulary
+    anonymous: bool
+
+    @cached
+    def asked(self) -> Vocabulary:
+        return Vocabulary(self.labels)
 
 
 class _Pairs(NamedTuple):
     """The people whom a rule names, and for each entry its owner's place in them and its item."""
 
-    named: Any
+    named: np.ndarray
     owners: np.ndarray
     items: np.ndarray
 
@@ -61,9 +69,9 @@ def rules_of(
     for name, rule in (("allow", allow), ("deny", deny)):
         if rule is None:
             continue
-        found = _parsed(rule, name, items, audience.known)
+        found = _parsed(rule, name, items, audience)
         if isinstance(found, _Pairs):
-            own[name] = _by_person(found, name, items, audience, columns)
+            own[name] = _by_person(found, name, len(items), audience, columns)
         else:
             allowed &= found if name == "allow" else ~found
     for name, rule in (("allow_where", allow_where), ("deny_where", deny_where)):
@@ -96,9 +104,9 @@ def _having(columns: Columns, attribute: str, wanted: Any) -> np.ndarray:
     return mask
 
 
-def _parsed(rule: Any, name: str, items: Vocabulary, people: Vocabulary) -> np.ndarray | _Pairs:
+def _parsed(rule: Any, name: str, items: Vocabulary, audience: Audience) -> np.ndarray | _Pairs:
     """A mask of items, or each person's own."""
-    shape = getattr(rule, "shape", ())
+    shape, people = getattr(rule, "shape", ()), audience.known
     if isinstance(rule, Interactions) and not rule.bare:
         columns = _indices(rule.items.ids, name, items)[rule.events.items]
         return _Pairs(rule.users.ids, rule.events.users, columns)
@@ -113,10 +121,20 @@ def _parsed(rule: Any, name: str, items: Vocabulary, people: Vocabulary) -> np.n
         return _mask(rule, name, items)
     if rule and all(isinstance(value, bool | np.bool_) for value in rule.values()):
         return _mask([item for item, value in rule.items() if value], name, items)
-    rows = [_listed(value, items) for value in rule.values()]
-    owners = np.repeat(np.arange(len(rows)), [len(row) for row in rows])
-    listed = [item for row in rows for item in row]
-    return _Pairs(list(rule), owners, _indices(listed, name, items))
+    return _of_mapping(rule, name, items, audience)
+
+
+def _of_mapping(
+    rule: Mapping[Any, Any], name: str, items: Vocabulary, audience: Audience
+) -> _Pairs:
+    named, values = Vocabulary(list(rule)).ids, list(rule.values())
+    asked = audience.asked.lookup(named) >= 0
+    no_users = len(named) and not asked.any() and (audience.known.lookup(named) < 0).all()
+    if no_users and (items.lookup(named) >= 0).all() and not any(map(ids.is_collection, values)):
+        raise InputError(f"The keys of {name} are items. Give a list of them, or items by user.")
+    rows = [_listed(values[at], items) for at in np.flatnonzero(asked)]
+    owners = np.repeat(np.flatnonzero(asked), [len(row) for row in rows])
+    return _Pairs(named, owners, _indices([item for row in rows for item in row], name, items))
 
 
 def _is_square_mask(rule: Any, items: Vocabulary) -> bool:
@@ -171,28 +189,19 @@ def _mask(given: Any, name: str, items: Vocabulary) -> np.ndarray:
     return mask[:-1]
 
 
-def _by_person(
-    pairs: _Pairs, name: str, items: Vocabulary, audience: Audience, columns: Columns
-) -> Only:
+def _by_person(pairs: _Pairs, name: str, width: int, audience: Audience, columns: Columns) -> Only:
     """Each requested person's items, and whether the rule names them at all."""
-    if audience.labels is None:
+    if audience.anonymous:
         raise InputError(f"This history has no user id, so {name} cannot go by user. Give items.")
-    asked = Vocabulary(audience.labels)
-    places = asked.lookup(pairs.named)
-    absent = [pairs.named[at] for at in np.flatnonzero(places < 0)]
-    strangers = [absent[at] for at in np.flatnonzero(audience.known.lookup(absent) < 0)]
-    for key in set(strangers).intersection(columns.names):
+    asked, places = audience.asked, audience.asked.lookup(pairs.named)
+    absent = pairs.named[places < 0]
+    strangers = dict.fromkeys(absent[audience.known.lookup(absent) < 0].tolist())
+    for key in strangers.keys() & columns.names:
         raise InputError(f"{key!r} is an attribute, not a user. Give it as {name}_where.")
-    if (
-        len(strangers) == len(places) > 0
-        and (items.lookup(strangers) >= 0).all()
-        and (pairs.items < 0).all()
-    ):
-        raise InputError(f"The keys of {name} are items. Give a list of them, or items by user.")
-    ids.report_unknown(list(dict.fromkeys(strangers)), f"{name} key", "skip", "ignored")
+    ids.report_unknown(list(strangers), f"{name} key", "skip", "ignored")
     owners = places[pairs.owners].astype(np.int64)
     keys = np.unique((owners << 32 | pairs.items)[(owners >= 0) & (pairs.items >= 0)])
     starts = keys.searchsorted(np.arange(len(asked) + 1) << 32).astype(np.int32)
-    rows = Rows(starts, keys.astype(np.int32), np.ones(len(keys), np.float32), len(items))
-    own = asked.lookup(audience.labels)  # someone who is asked for twice has one place
+    rows = Rows(starts, keys.astype(np.int32), np.ones(len(keys), np.float32), width)
+    own = asked.lookup(asked.ids)  # someone who is asked for twice has one place
     return Only(np.isin(own, places), rows.take(own))

@@ -113,7 +113,8 @@ def _of_log(log: Interactions, training: Interactions, unknown: str) -> Interact
     ids.report_unknown(log.items.ids[used & (columns < 0)], "item", unknown, "ignored")
     log = log.renumbered(np.arange(len(log.users)), columns, log.users, training.items)
     nobody = training.events.of_users(np.zeros(0, int))
-    if log.events.times is None:
+    # Times of another kind than the log's, such as a counter beside dates, give only an order.
+    if log.events.times is None or bool(log.ticks_per_second) != bool(training.ticks_per_second):
         nobody = nobody._replace(times=None)
     if not log.kinds:
         nobody = nobody._replace(kinds=None)

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from cfjax.models.auto.people import People
+from cfjax.scoring import Histories
 from tests.oracles import assert_close
 
 
@@ -56,6 +58,36 @@ def test_a_trained_models_rows_are_the_least_squares_fold_in(fit):
     rows, own = parts(rec.explain("u7", "i9")), liked(rec, "u7")
     np.testing.assert_allclose(rows[own], expected[own], rtol=1e-3, atol=1e-5)
     assert rows["(remainder)"] == pytest.approx(users[user] @ items[item] - expected.sum(), 1e-3)
+
+
+def integrated_slopes(network, start, end, steps=4000):
+    """Each column's share of the network's rise, by many small steps in float64."""
+    unit, mean, spread, low, high = network.scales.astype(float)
+    ends = np.stack([start, end]).astype(float)
+    ends = (
+        np.where(unit > 0, np.arcsinh(ends / np.where(unit > 0, unit, 1)), ends) - mean
+    ) / spread
+    first, last = ends.clip(low, high)
+    way = first + (np.arange(steps)[:, None] + 0.5) / steps * (last - first)
+    slopes = ((way @ network.inner + network.bias > 0) * network.outer) @ network.inner.T
+    return (ends[1] - ends[0]) * network.linear + (last - first) * slopes.mean(0)
+
+
+def test_autos_rows_are_each_columns_share_divided_among_the_history(fit):
+    rec = fit("auto")
+    blend, user = rec.scorer, rec.data.users.find("u7")
+    person = People(Histories.of(rec.data, [user]), blend.terms.view)
+    for target in rec.recommend("u7", k=3, exclude_seen=False).item_id:
+        item = np.array([[rec.data.items.find(target)]], np.int32)
+        values, ordinary = blend.columns(person, item)[:, 0].T
+        shares = pd.Series(integrated_slopes(blend.network, ordinary, values), blend.terms.names)
+        by_term = shares.groupby(lambda name: f"({name.split(':')[0]})").sum()
+        rows = parts(rec.explain("u7", target))
+        named = rows[rows.index.str.startswith("(")]
+        assert {"(trend)", "(popularity)"} <= set(named.index)
+        np.testing.assert_allclose(named, by_term[named.index], atol=2e-3)
+        rest = by_term.drop(named.index).sum()
+        assert rows.drop(named.index).sum() == pytest.approx(rest, abs=5e-3)
 
 
 def test_autos_largest_row_is_the_item_whose_loss_costs_the_most(fit):

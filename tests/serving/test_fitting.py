@@ -61,7 +61,7 @@ def test_a_refit_sees_a_changed_file(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["ultragcn", "chebycf", "auto"])
-def test_jax_in_64_bit_mode(shop, name):
+def test_jax_in_64_bit_mode(shop, name, unoptimised):
     model = cfjax.UltraGCN(steps=100, dim=16, group_size=64, negatives=16)
     with jax.enable_x64():
         fitted = cfjax.fit(shop[0], model if name == "ultragcn" else name)

@@ -105,10 +105,12 @@ def test_a_list_is_a_visit_in_order():
     rec = cfjax.fit(log, cfjax.Auto(holdout="last", effort="low"))
     assert rec.recommend_from([40, 10], k=1).item_id.tolist() == [11]
     assert rec.recommend_from([10, 40], k=1).item_id.tolist() == [41]
+    counted = pd.DataFrame({"user": "a", "item": [40, 10], "time": [1_700_000_009, 1_700_000_001]})
+    assert rec.recommend_from(counted, k=1).item_id.tolist() == [41]
     assert rec.recommend_from({"a": [10, 40], "b": [40, 10]}, k=1).item_id.tolist() == [41, 11]
 
 
-def test_a_historys_weights_are_used_in_every_form(gfcf, log):
+def test_a_historys_weights_are_used_in_every_form(gfcf, log, unoptimised):
     def scores(history):
         listed = gfcf.recommend_from(history, k=402, exclude_seen=False)
         return listed.set_index("item_id").score.sort_index()
@@ -118,7 +120,13 @@ def test_a_historys_weights_are_used_in_every_form(gfcf, log):
     row[0, gfcf.data.items.lookup(["i1", "i2"])] = 100, 1
     weighted = cfjax.read(log(("x", "i1"), ("x", "i2")).assign(quantity=[100, 1]), weighted=True)
     counts = pd.Series(["i1"] * 100 + ["i2"]).value_counts()
-    matrices = (sp.csr_array(row), sp.coo_array(row[0]), row, row[0], BCOO.fromdense(row))
+    matrices = (
+        sp.csr_array(row),
+        sp.coo_array(row[0]),
+        row,
+        row[0],
+        BCOO.from_scipy_sparse(sp.coo_array(row)),
+    )
     for history in ({"i1": 100, "i2": 1}, {"x": counts.to_dict()}, weighted, counts, *matrices):
         assert_close(scores(history), expected)
     assert_close(scores(["i1", "i2", "i1"]), scores(row[0] > 0))
@@ -147,6 +155,27 @@ def test_an_item_under_the_threshold_is_still_seen(tmp_path):
     assert cfjax.load(tmp_path / "m").recommend("u").item_id.tolist() == ["c"]
 
 
+def test_a_test_file_is_read_as_the_log_was(tmp_path):
+    (tmp_path / "log.csv").write_text("a,b,rating\nu,x,5\nv,y,5\nv,z,5\n")
+    (tmp_path / "test.csv").write_text("a,b,rating\nu,y,1\nu,z,5\n")
+    rec = cfjax.fit(
+        cfjax.read(tmp_path / "log.csv", user_col="a", item_col="b", min_value=4), "popular"
+    )
+    assert rec.evaluate(tmp_path / "test.csv", k=1)["recall@1"] == 0
+
+
+def test_a_small_catalogues_table_gives_the_filters_scores(fit, monkeypatch, log, tmp_path):
+    monkeypatch.setattr(cfjax.scoring.history_filter, "_LEAST_WORK", 0)
+    plain = fit("chebycf")
+    cfjax.fit(plain.data, plain.model).save(tmp_path / "m.npz")
+    tabled, more = cfjax.load(tmp_path / "m.npz"), log(("u1", "fresh"), ("u2", "i7"))
+    assert plain.scorer.table is None
+    assert tabled.scorer.table.shape == (402, 402)
+    for ours, theirs in ((tabled, plain), (tabled.update(more), plain.update(more))):
+        lists = theirs.recommend(["u1", "u2"], k=403, exclude_seen=False)
+        assert_close(ours.score(lists).score, lists.score)
+
+
 def test_similar_items_leave_the_item_out(fitted):
     similar = fitted.similar_items(["i1", "i2"], k=500)
     assert list(similar) == ["target_item_id", "item_id", "score", "rank"]
@@ -154,7 +183,7 @@ def test_similar_items_leave_the_item_out(fitted):
     assert (similar.target_item_id != similar.item_id).all()
 
 
-def test_cosine_ignores_length(log):
+def test_cosine_ignores_length(log, unoptimised):
     data = cfjax.read(log(("u", "a"), ("u", "b"), ("u", "c")))
     tables = Embeddings(jax.numpy.ones((1, 2)), jax.numpy.array([[3.0, 4], [6, 8], [90, 10]]))
     best = cfjax.Recommender(data, tables, "LightGCN", {}).similar_items("a").iloc[0]
@@ -271,7 +300,8 @@ def test_lists_stream_to_a_file_in_pieces(gfcf, tmp_path, monkeypatch, name):
     gfcf.recommend(out=(path := tmp_path / name), **options)
     separator = "\t" if "tsv" in name else ","
     written = pd.read_parquet(path) if "parquet" in name else pd.read_csv(path, sep=separator)
-    assert_frame_equal(written.fillna(""), gfcf.recommend(**options).fillna(""), check_dtype=False)
+    expected = gfcf.recommend(**options)
+    assert_frame_equal(written.astype(expected.dtypes), expected)
 
 
 def test_formulas_stay_text(tmp_path, log):

@@ -117,7 +117,7 @@ def test_version_1_files_open_whole_and_save_again(kind, tmp_path):
     assert len(cfjax.load(tmp_path / "new.npz").recommend("new", k=3)) == 3
 
 
-def test_a_version_1_checkpoint_resumes(tmp_path):
+def test_a_version_1_checkpoint_resumes(tmp_path, unoptimised):
     shutil.copyfile(SAVED / "v1_checkpoint.npz", tmp_path / "run.npz")
     finished = cfjax.load(SAVED / "v1_embeddings.npz")
     resumed = cfjax.fit(
