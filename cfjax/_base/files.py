@@ -26,9 +26,15 @@ _PADDING_FIELD = 0xD935  # the zip extra field that aligns a member
 _SMALLEST_MAPPED = 1 << 22  # sharing less saves a worker nothing
 
 
+def _as_path(path: PathLike) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"Expected the path of a file, not {path!r}.")
+    return Path(path).expanduser()
+
+
 def check_writable(path: PathLike) -> Path:
     """Fails now, not after the work, if no file can be written at a path."""
-    path = Path(path).expanduser()
+    path = _as_path(path)
     if path.is_dir():
         raise InputError(f"{path} is a folder; name a file.")
     if not path.parent.is_dir():
@@ -89,7 +95,7 @@ def write_archive(
     path: PathLike, kind: str, version: int, header: dict[str, Any], arrays: Mapping[str, Any]
 ) -> None:
     """Writes a .npz file with a JSON header, and plain arrays aligned so they can be mapped."""
-    text = json.dumps({"format": kind, "version": version, **header})
+    text = json.dumps({"format": kind, "version": version, **header}, default=_plain)
     members = {"header": np.frombuffer(text.encode(), np.uint8), **arrays}
     with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
         for name, array in members.items():
@@ -101,6 +107,12 @@ def write_archive(
                 np.lib.format.write_array(file, np.asarray(array), allow_pickle=False)
 
 
+def _plain(value: Any) -> Any:
+    if not hasattr(value, "tolist"):
+        raise InputError(f"Cannot save a {type(value).__name__} among settings or notes.")
+    return value.tolist()
+
+
 class Archive:
     """The `header` and `arrays` of a file of one kind, in a format version or an earlier one.
 
@@ -109,7 +121,7 @@ class Archive:
     """
 
     def __init__(self, path: PathLike, kind: str, version: int, *, shared: bool = False) -> None:
-        self.path = Path(path).expanduser()
+        self.path = _as_path(path)
         self._mapping: mmap.mmap | None = None
         try:
             with self.path.open("rb") as file:

@@ -1,7 +1,8 @@
 """Turns the ids in a request into indices, under the caller's policy for unknown ones."""
 
 import logging
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,8 @@ def is_collection(ids: Any) -> bool:
 
 def as_list(ids: Any, noun: str) -> Any:
     """Ids as something that can be indexed by position. A lone id is a list of one."""
+    if isinstance(ids, Vocabulary):
+        return ids.ids
     if hasattr(ids, "__array__") or hasattr(ids, "shape"):
         shape = np.shape(ids)
         if len(shape) > 1 and (shape[1] > 1 and (shape[0] > 1 or hasattr(ids, "columns"))):
@@ -29,8 +32,9 @@ def as_list(ids: Any, noun: str) -> Any:
         ids = np.ravel(np.asarray(ids))
     else:
         ids = list(ids) if is_collection(ids) else [ids]
-    if len(ids) and (isinstance(ids[0], bool | np.bool_) or is_collection(ids[0])):
-        raise InputError(f"Expected {noun} ids, but the first is a {type(ids[0]).__name__}.")
+    for kind in set(map(type, ids)) if getattr(ids, "dtype", "O") == "O" else [ids.dtype.type]:
+        if issubclass(kind, bool | np.bool_ | Iterable) and not issubclass(kind, str | bytes):
+            raise InputError(f"Expected {noun} ids, but one is a {kind.__name__}.")
     return ids
 
 
@@ -41,7 +45,7 @@ def as_row(given: Any, vocabulary: Vocabulary, noun: str) -> np.ndarray | None:
     """
     if isinstance(given, list | tuple) and given and isinstance(given[0], bool | np.bool_):
         given = np.asarray(given)
-    if getattr(given, "ndim", 0) != 1 or not hasattr(given, "__array__"):
+    if len(getattr(given, "shape", ())) != 1 or not hasattr(given, "__array__"):
         return None
     row = np.asarray(given)
     if row.dtype == object and len(row) and isinstance(row[0], bool | np.bool_):
@@ -63,6 +67,16 @@ def is_labelled(given: Any) -> bool:
     if not hasattr(index, "names") or given.ndim != 1:
         return False
     return index.name is not None or index.dtype.kind not in "iu"
+
+
+def is_table(given: Any) -> bool:
+    """Whether it is a file, or has rows and columns in any of the forms that `read` takes."""
+    if isinstance(given, Mapping):
+        names = {str(key).removesuffix("_id") for key in given} if len(given) < 20 else ()
+        return "user" in names and "item" in names
+    if isinstance(given, list):
+        return bool(given) and isinstance(given[0], Mapping)
+    return isinstance(given, os.PathLike) or len(getattr(given, "shape", ())) == 2
 
 
 def is_empty(table: Any) -> bool:

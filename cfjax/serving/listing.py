@@ -59,7 +59,7 @@ def lists_for(
     items, devices = rec.data.items, rec.devices
     if type(offset) is not int or offset:
         offset = min(_checked_offset(offset), len(items))
-    if type(exclude_seen) is not bool and exclude_seen not in (True, False):
+    if not isinstance(exclude_seen, int | np.bool_):
         raise InputError(f"exclude_seen must be True or False, not {exclude_seen!r}.")
     k, names = offset + ranking.checked_k(k), frames.name_finder(names, items)
     rules = _rules(rec, people, filters) if filters else rec._no_rules

@@ -1,7 +1,6 @@
 """Which items each person may be shown. The rules apply before the top K is taken."""
 
 import dataclasses
-import os
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -112,8 +111,12 @@ def _parsed(rule: Any, name: str, items: Vocabulary, audience: Audience) -> np.n
         return _Pairs(rule.users.ids, rule.events.users, columns)
     if isinstance(rule, Interactions) or is_matrix(rule) or _is_square_mask(rule, items):
         return _of_matrix(getattr(rule, "seen", rule), name, items, people)
-    if isinstance(rule, os.PathLike) or (hasattr(rule, "columns") and shape[1] > 1):
-        owners, listed = ids.pairs_of(rule)
+    if ids.is_table(rule) and not isinstance(rule, np.ndarray) and shape[1:] != (1,):
+        try:
+            owners, listed = ids.pairs_of(rule)
+        except InputError as error:
+            advice = "needs a user_id and an item_id. For everyone, give only the item ids"
+            raise InputError(f"A table as {name} {advice}. {error}") from None
         return _Pairs(owners, np.arange(len(owners)), _indices(listed, name, items))
     if hasattr(rule, "index") and len(shape) == 1:
         rule = _of_series(rule, items, people)
@@ -159,8 +162,12 @@ def _of_series(series: Any, items: Vocabulary, people: Vocabulary) -> Any:
         return series.to_dict()
     if isinstance(first, bool | np.bool_):
         counted = np.array_equal(series.index, np.arange(len(series)))
-        by_label = ids.is_labelled(series) or not counted
-        return series.fillna(False).astype(bool).to_dict() if by_label else series
+        if counted and not ids.is_labelled(series) and items != Vocabulary.range(len(series)):
+            raise InputError(
+                "A Series of truths needs item ids as its index. If it is in the order of "
+                "rec.data.items, give .to_numpy()."
+            )
+        return series.fillna(False).astype(bool).to_dict()
     if ids.is_labelled(series) and (people.lookup(series.index) >= 0).any():
         if series.index.name not in ("user_id", "user"):
             raise InputError(

@@ -56,6 +56,8 @@ class Fitted:
     popularity: Popularity = None  # type: ignore[assignment]
 
     def __post_init__(self) -> None:
+        if not isinstance(self.data, Interactions):
+            raise InputError("A Recommender's data is what cfjax.read gives.")
         if not isinstance(self.scorer, Scorer):
             raise InputError(
                 f"{self.model_name} gave a {type(self.scorer).__name__} as its scorer. Subclass "

@@ -22,10 +22,10 @@ def histories_of(history: Any, training: Interactions, unknown: str) -> tuple[In
     """Histories over the training data's items, and whether they came as a log of many people."""
     if is_matrix(history) and history.ndim == 1:
         history = history.todense()
-    if isinstance(history, Mapping) and any(map(ids.is_collection, history.values())):
-        return _of_log(_of_lists(history), training, unknown), True
     if _is_log(history, training.items):
         return _of_log(_read(history, training), training, unknown), True
+    if isinstance(history, Mapping) and any(map(ids.is_collection, history.values())):
+        return _of_log(_of_lists(history), training, unknown), True
     items, weights = _entries(history, training.items, unknown)
     if weights is not None:
         weights = weights[items >= 0]
@@ -38,7 +38,7 @@ def histories_of(history: Any, training: Interactions, unknown: str) -> tuple[In
 def _is_log(history: Any, items: Vocabulary) -> bool:
     if isinstance(history, str):
         return bool(items.lookup(history)[0] < 0) and os.path.exists(history)  # noqa: PTH110
-    return isinstance(history, os.PathLike) or len(getattr(history, "shape", ())) == 2
+    return ids.is_table(history)
 
 
 def _entries(history: Any, items: Vocabulary, unknown: str) -> tuple[np.ndarray, Any]:

@@ -258,6 +258,7 @@ def test_auto_gives_a_stranger_what_is_trending(fit, orders):
         (lambda rec: rec.score(3), "table"),
         (lambda rec: rec.explain("u1", "nothing"), "'nothing'"),
         (lambda rec: rec.explain_from(rec.data, "i1"), "one person"),
+        (lambda rec: rec.save(None), "path of a file"),
         (lambda rec: rec.update(), "needs events"),
         (lambda rec: rec.update(pd.DataFrame({"user_id": ["u1"]})), "item"),
         (lambda rec: rec.forget("nobody"), "'nobody'"),

@@ -85,6 +85,8 @@ def test_each_form_of_a_rule_by_user(tiny, log, tmp_path):
         frame[["item", "user"]],
         frame.groupby("user").item.agg(list),
         frame.set_index("user").item,
+        frame.to_dict("list"),
+        frame.to_dict("records"),
         cfjax.read(frame),
         tmp_path / "deny.csv",
         matrix,
@@ -124,6 +126,9 @@ def test_each_form_of_a_rule_for_everyone(log):
     ("rules", "cause"),
     [
         ({"allow": np.ones(3, bool)}, "each of the 402 items"),
+        ({"allow": pd.Series([True] * 402)}, "item ids as its index"),
+        ({"deny": pd.DataFrame({"item_id": ["i1"], "who": ["u2"]})}, "needs a user_id"),
+        ({"deny": ["i1", ["i2"]]}, "one is a list"),
         ({"deny": sp.eye_array(5)}, "needs the shape"),
         ({"deny": [("u1", "i1")]}, "Expected item ids"),
         ({"deny": {"category": "c0"}}, "deny_where"),
