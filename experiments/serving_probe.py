@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-Served = tuple[Callable[[Any], Any], Sequence[Any]]
+Served = tuple[Callable[[Any], Any], Any]  # a request for one user, and all the users
 
 
 def _cfjax(path: str) -> Served:

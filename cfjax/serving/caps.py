@@ -1,6 +1,5 @@
 """`at_most`: lists in which no value of an attribute comes too often."""
 
-import numbers
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -51,7 +50,7 @@ def _limits(columns: Columns, attribute: str, cap: Any) -> np.ndarray:
     values, names = columns[attribute][:2]
     caps = list(cap.values()) if isinstance(cap, Mapping) else [cap]
     if not all(
-        isinstance(c, numbers.Integral) and not isinstance(c, bool) and c >= 0 for c in caps
+        isinstance(c, int | np.integer) and not isinstance(c, bool) and c >= 0 for c in caps
     ):
         raise InputError(f"at_most needs a whole number from 0 for {attribute}, not {cap!r}.")
     caps = [min(each, values.shape[0]) for each in caps]

@@ -63,7 +63,7 @@ def as_row(given: Any, vocabulary: Vocabulary, noun: str) -> np.ndarray | None:
 
 def is_labelled(given: Any) -> bool:
     """Whether it is a pandas Series whose index is more than a count of its rows."""
-    index = getattr(given, "index", None)
+    index: Any = getattr(given, "index", None)
     if not hasattr(index, "names") or given.ndim != 1:
         return False
     return index.name is not None or index.dtype.kind not in "iu"

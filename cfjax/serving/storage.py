@@ -124,7 +124,7 @@ def load(path: PathLike) -> tuple[Fitted, Archive]:
 
 @collector_paused()
 def _parts(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> dict[str, Any]:
-    parts = {"data": Interactions.from_arrays(arrays, "data/")}
+    parts: dict[str, Any] = {"data": Interactions.from_arrays(arrays, "data/")}
     if any(name.startswith("attributes/") for name in arrays):
         parts["attributes"] = logs.Attributes.from_arrays(arrays, "attributes/")
     parts |= {name: tree.from_arrays(header[name], arrays) for name in ("popularity", "params")}
@@ -137,7 +137,7 @@ def _parts(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> dict[str, A
 def _defining_scorers(header: dict[str, Any]) -> Iterator[Any]:
     """Imports cfjax's own scorers, the likeliest first, since some models' modules need JAX."""
     described = str(header["scorer"])
-    yield [getattr(scoring, name) for name in scoring.__all__ if f"cfjax:{name}'" in described]
+    yield [getattr(scoring, name) for name in dir(scoring) if f"cfjax:{name}'" in described]
     from cfjax.models.registry import NAMES, built_in
 
     yield built_in(header["model"])

@@ -36,8 +36,8 @@ def migrated(header: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
 
 
 def _rows(group: Arrays, height: int, width: int) -> Rows:
-    indices = (group[name].astype(np.int32, casting="same_kind") for name in ("starts", "columns"))
-    rows = Rows(*indices, group["values"], width)
+    starts, columns = (group[n].astype("i4", casting="same_kind") for n in ("starts", "columns"))
+    rows = Rows(starts, columns, group["values"], width)
     shapes = [each.shape for each in rows.arrays] == [(height + 1,), *[rows.columns.shape] * 2]
     if not (shapes and rows.is_sound() and rows.to_scipy().has_canonical_format):
         raise ValueError("its arrays do not fit together")

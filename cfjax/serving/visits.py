@@ -31,8 +31,8 @@ def histories_of(history: Any, training: Interactions, unknown: str) -> tuple[In
         weights = weights[items >= 0]
     items = items[items >= 0].astype(np.int32)
     events = Events(np.array([0, len(items)], np.int32), items, weights=weights)
-    traits = {"report": training.report, "weighted": weights is not None, "ordered": True}
-    return Interactions(events, _ONE, training.items, **traits), False
+    weighted = weights is not None
+    return Interactions(events, _ONE, training.items, weighted=weighted, ordered=True), False
 
 
 def _is_log(history: Any, items: Vocabulary) -> bool:
@@ -118,5 +118,5 @@ def _of_log(log: Interactions, training: Interactions, unknown: str) -> Interact
         nobody = nobody._replace(times=None)
     if not log.kinds:
         nobody = nobody._replace(kinds=None)
-    traits = {"users": Vocabulary([]), "weighted": log.weighted, "ordered": log.ordered}
+    traits: Any = {"users": Vocabulary([]), "weighted": log.weighted, "ordered": log.ordered}
     return dataclasses.replace(training, events=nobody, repeats=None, **traits).extended(log)

@@ -165,8 +165,8 @@ def test_a_test_file_is_read_as_the_log_was(tmp_path):
 
 
 def test_a_small_catalogues_table_gives_the_filters_scores(fit, monkeypatch, log, tmp_path):
-    monkeypatch.setattr(cfjax.scoring.history_filter, "_LEAST_WORK", 0)
     plain = fit("chebycf")
+    monkeypatch.setattr(cfjax.scoring.history_filter, "_LEAST_WORK", 0)
     cfjax.fit(plain.data, plain.model).save(tmp_path / "m.npz")
     tabled, more = cfjax.load(tmp_path / "m.npz"), log(("u1", "fresh"), ("u2", "i7"))
     assert plain.scorer.table is None
