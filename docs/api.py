@@ -1,6 +1,7 @@
 """Writes docs/api.md from the docstrings. With --check, it fails if the page is out of date."""
 
 import ast
+import functools
 import inspect
 import re
 import sys
@@ -31,10 +32,11 @@ def _members(module: ModuleType) -> dict[str, Any]:
     return {name: getattr(module, name) for name in sorted(getattr(module, "__all__", own))}
 
 
-def _modules(module: ModuleType) -> Iterator[ModuleType]:
-    yield module
-    for value in filter(inspect.ismodule, _members(module).values()):
-        yield from _modules(value)
+def _modules(path: str, module: ModuleType) -> Iterator[tuple[str, ModuleType]]:
+    yield path, module
+    for name, value in _members(module).items():
+        if inspect.ismodule(value):
+            yield from _modules(f"{path}.{name}", value)
 
 
 def _prose(docstring: str | None) -> Iterator[str]:
@@ -72,6 +74,7 @@ def _settings(kind: type, names: list[str]) -> Iterator[str]:
     yield re.sub(r"`<[^`]*>`", "", table)  # an object without a spelling
 
 
+@functools.cache
 def _tree(value: Any) -> Any:
     return ast.parse(textwrap.dedent(inspect.getsource(value))).body[0]
 
@@ -133,24 +136,24 @@ def _is_public(node: Any, kind: type, owner: type, base: type | None) -> bool:
 
 
 def page() -> str:
-    members = {module: _members(module) for module in _modules(cfjax)}
+    modules = dict(_modules("cfjax", cfjax))
+    members = {path: _members(module) for path, module in modules.items()}
     public: dict[int, str] = {}
-    for module, own in members.items():
+    for path, own in members.items():
         for name, value in own.items():
-            public.setdefault(id(value), f"{module.__name__}.{name}")
-    names = (module.__name__ for module in members)
-    parts = [HEAD, " · ".join(f"[{name}](#{name.replace('.', '')})" for name in names)]
-    for module, own in members.items():
-        parts += [f"## {module.__name__}", *_prose(inspect.getdoc(module))]
+            public.setdefault(id(value), f"{path}.{name}")
+    parts = [HEAD, " · ".join(f"[{name}](#{name.replace('.', '')})" for name in modules)]
+    for path, own in members.items():
+        parts += [f"## {path}", *_prose(inspect.getdoc(modules[path]))]
         others = []
         for name, value in own.items():
             defined = inspect.isclass(value) or inspect.isfunction(inspect.unwrap(value))
-            if defined and public[id(value)] == f"{module.__name__}.{name}":
+            if defined and public[id(value)] == f"{path}.{name}":
                 parts += _entry(public[id(value)], value, public)
             elif not inspect.ismodule(value):
                 others.append(f"`{name}`")
         if others:
-            parts.append(f"Also in `{module.__name__}`: {', '.join(others)}.")
+            parts.append(f"Also in `{path}`: {', '.join(others)}.")
     parts += ["## Results", "Functions above return these. Their members are public too."]
     returned = (
         kind for own in members.values() for each in own.values() for kind in _returned(each)
