@@ -1,6 +1,7 @@
 """Which events are likes, and what each weighs. The others still count as seen."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -14,12 +15,19 @@ _AGAINST = re.compile(
 )
 
 
+def kind_key(kind: str) -> str:
+    """What the spellings of one kind share: `Add to cart` and `add_to_cart` are one."""
+    return re.sub(r"[\s_.]+", "", unicodedata.normalize("NFKC", kind).casefold())
+
+
 def is_against(kind: str, whole: bool = False) -> bool:
     """Whether a kind of event, such as `Refund` or `removeFromCart`, speaks against its item.
 
     `whole` allows no other words in it.
     """
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", kind).casefold()
+    words = re.sub(
+        r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", unicodedata.normalize("NFKC", kind)
+    ).casefold()
     return bool(_AGAINST.fullmatch(words.strip()) if whole else _AGAINST.search(words))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from cfjax._base.errors import InputError
 from cfjax.data.events import Events, check_size, ranges, starts_of
-from cfjax.data.likes import weigh
+from cfjax.data.likes import kind_key, weigh
 from cfjax.data.report import new_report
 
 if TYPE_CHECKING:
@@ -100,10 +100,13 @@ def _kinds(log: Interactions, more: Interactions) -> tuple[np.ndarray | None, tu
     if log.events.kinds is None:
         return None, ()
     given = more.kinds or ("",)
-    names = tuple(dict.fromkeys(log.kinds + given))
+    keys = {kind_key(name): at for at, name in enumerate(log.kinds)}
+    names = log.kinds + tuple(name for name in given if kind_key(name) not in keys)
     if len(names) > np.iinfo(np.int16).max:
         raise InputError(f"{len(names):,} kinds of event are too many.")
-    codes = np.array([names.index(name) for name in given])
+    codes = np.array(
+        [names.index(name) if name in names else keys[kind_key(name)] for name in given]
+    )
     own = more.events.kinds
     return codes[np.zeros(more.events.size, int) if own is None else own], names
 

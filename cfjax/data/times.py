@@ -28,10 +28,18 @@ def unix_ticks(times: np.ndarray) -> int | None:
     return next((unit for unit in units if _UNIX_YEARS[0] <= middle / unit < _UNIX_YEARS[1]), None)
 
 
-def times_of_numbers(numbers: np.ma.MaskedArray, keep: np.ndarray) -> Times:
-    """Whole numbers stay as they are, and others are multiplied by a million."""
+def times_of_numbers(numbers: np.ma.MaskedArray, keep: np.ndarray, counters: bool = False) -> Times:
+    """Whole numbers stay as they are, and others are multiplied by a million.
+
+    Numbers that all spell dates, as 20240131 does, are dates unless they are known `counters`.
+    """
     usable = keep & ~np.ma.getmaskarray(numbers)
-    ticks = unix_ticks(numbers.data if usable.all() else numbers.data[usable])
+    present = numbers.data if usable.all() else numbers.data[usable]
+    if not counters and (dates := _spelled_dates(present)) is not None:
+        ticked = np.zeros(len(keep), np.int64)
+        ticked[usable] = dates
+        return Times(np.ma.array(ticked, mask=numbers.mask), MICROSECONDS)
+    ticks = unix_ticks(present)
     if numbers.dtype.kind == "i":
         return Times(numbers.astype(np.int64, copy=False), ticks)
     plain = np.where(usable, numbers.data, 0)
@@ -43,3 +51,23 @@ def times_of_numbers(numbers: np.ma.MaskedArray, keep: np.ndarray) -> Times:
         raise InputError("The time column holds numbers too large to be times.")
     whole = np.ma.array(scaled.astype(np.int64), mask=numbers.mask)
     return Times(whole, ticks * scale) if ticks else Times(whole, None, scale)
+
+
+def _spelled_dates(numbers: np.ndarray) -> np.ndarray | None:
+    """Microseconds, if every number is a valid YYYYMMDD, perhaps with HHMM or HHMMSS after it."""
+    for scale in (10**6, 100, 1) if len(numbers) else ():
+        low, high = 1900_01_01_000000 // scale, 2100_01_01_000000 // scale
+        if (
+            low <= numbers[0] < high
+            and ((numbers >= low) & (numbers < high) & (numbers % 1 == 0)).all()
+        ):
+            digits = numbers.astype(np.int64) * scale
+            month, day, hour, minute, second = (digits // 100**at % 100 for at in range(4, -1, -1))
+            months = ((digits // 100**5 - 1970) * 12 + month - 1).astype("M8[M]")
+            days = months.astype("M8[D]") + (day - 1).astype("m8[D]")
+            valid = (month >= 1) & (month <= 12) & (days.astype("M8[M]") == months)
+            if (valid & (hour < 24) & (minute < 60) & (second < 60)).all():
+                return (
+                    ((days.view(np.int64) * 24 + hour) * 60 + minute) * 60 + second
+                ) * MICROSECONDS
+    return None

@@ -70,14 +70,14 @@ def test_a_workbook(tmp_path, pairs):
     book, noon = openpyxl.Workbook(), datetime.datetime(1970, 1, 1, 12)
     for row in (["Sales"], [], ["user", "item", "date"], [17850, "007", noon], [3, 5, noon.date()]):
         book.active.append(row)
-    other = book.create_sheet("Notes")
+    other = book.create_sheet("Returns")
     book.save(path := tmp_path / "a.xlsx")
     data = read(path)
     assert pairs(data) == {("17850", "007"), ("3", "5")}
     assert data.times.tolist() == [0, 12 * 3600 * 10**6]
     other.append(["hello"])
     book.save(path)
-    with pytest.raises(InputError, match="several tables: Sheet, Notes"):
+    with pytest.raises(InputError, match="several tables: Sheet, Returns"):
         read(path)
     assert len(read(path / "Sheet")) == 2
 

@@ -21,6 +21,7 @@ def frame(**columns):
         ({"rating": [5, 1]}, {"min_value": 4}),
         ({"rating": [1, -1]}, {}),
         ({"quantity": ["1", "−1"]}, {}),
+        ({"quantity": ["2.5", "(1,200.5)"]}, {"weighted": True}),
         ({"quantity": ["2 pcs", "-1 pcs"]}, {}),
         ({"rating": [5, 4], "quantity": [1, -1]}, {}),
         ({"label": [1, 0]}, {}),
@@ -34,7 +35,7 @@ def frame(**columns):
         ({"what": ["view", "order_returned"]}, {"kind_col": "what"}),
         ({"ok": [1, 0], "rating": [-3, 5]}, {"like_col": "ok"}),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_what_is_no_like_is_seen_and_counted(write, pairs, columns, options):
     for source in (frame(**columns), write(frame(**columns).to_csv(index=False))):
@@ -66,7 +67,7 @@ def test_events_keep_their_kinds_and_values():
     data = read(frame(event=["view", "buy"], rating=[2.5, 4], time=[9, 3]))
     assert [data.kinds[kind] for kind in data.events.kinds] == ["buy", "view"]
     assert data.events.values.tolist() == [4, 2.5]
-    more = data.extended(read(frame(event=["cart", "buy"], rating=[1, 4], time=[5, 3])))
+    more = data.extended(read(frame(event=["cart", "BUY "], rating=[1, 4], time=[5, 3])))
     assert more.events_frame().kind.tolist() == ["buy", "cart", "view"]
 
 
@@ -98,8 +99,16 @@ def test_more_is_read_as_the_log_was(write):
     ]
     usual = read_more({"user_id": ["v"], "item_id": ["a"], "timestamp": [1_706_745_600]}, like=log)
     assert log.extended(usual).times.tolist()[-1] == 1_706_745_600 * 10**6
-    with pytest.raises(InputError, match="need them too.*'soon'"):
+    with pytest.raises(InputError, match=r"need them too.*'soon'"):
         log.extended(read_more(frame(when="soon"), like=log))
+
+
+def test_more_keeps_its_order_and_may_be_nothing(write):
+    log = read(frame(time=[1, 2]))
+    visit = read_more({"user": "v", "item": ["b", "a"]}, like=log)
+    assert log.extended(visit).events_frame().item_id.tolist() == ["a", "b", "b", "a"]
+    for nothing in (write("user,item,time\n"), frame()[:0], []):
+        assert log.extended(read_more(nothing, like=log)).fingerprint() == log.fingerprint()
 
 
 @pytest.mark.parametrize("time", [pd.Timestamp("2024-01-05", tz="UTC"), "2024-01-05T00:00:00Z"])

@@ -21,12 +21,27 @@ def listed(*baskets):
 @pytest.mark.parametrize(
     ("text", "name", "format", "expected"),
     [
-        ("milk,tea,jam / milk,tea / rye", "a.csv", "baskets", listed("milk,tea,jam", "milk,tea", "rye")),
-        ('oat milk / rye bread / tea,"jam",,', "a.csv", "baskets", listed("oat milk", "rye bread", "tea,jam")),
+        (
+            "milk,tea,jam / milk,tea / rye",
+            "a.csv",
+            "baskets",
+            listed("milk,tea,jam", "milk,tea", "rye"),
+        ),
+        (
+            'oat milk / rye bread / tea,"jam",,',
+            "a.csv",
+            "baskets",
+            listed("oat milk", "rye bread", "tea,jam"),
+        ),
         ("2 10 13 / 2 11 14 / 1 10", "a.txt", None, listed("10,13", "11,14", "10")),
         ("2 10 13 / 2 11 14 / 1 10", "a.dat", None, listed("10,13", "11,14", "10")),
         ("2,10,13 / 1,10", "a.csv", "counted", listed("10,13", "10")),
-        ("7: / 501,3,2005-09-06 / 8: / 501,4,2005-10-19", "a.txt", None, {("501", "7"), ("501", "8")}),
+        (
+            "7: / 501,3,2005-09-06 / 8: / 501,4,2005-10-19",
+            "a.txt",
+            None,
+            {("501", "7"), ("501", "8")},
+        ),
         ("7: / 501 / 502", "a.csv", None, {("501", "7"), ("502", "7")}),
         ("user,tea,jam / u1,1,0 / u2,0,1", "a.csv", None, TEA_AND_JAM),
         (";tea;jam / u1;4,5; / u2;;3", "a.csv", None, TEA_AND_JAM),
@@ -36,15 +51,30 @@ def listed(*baskets):
         ("user,101,102 / u1,5,0 / u2,0,3", "a.csv", None, {("u1", "101"), ("u2", "102")}),
         ("u1,tea,5 / u2,jam", "a.csv", None, TEA_AND_JAM),
         ("u1 tea tea / u2 jam / u1 tea", "a.txt", None, TEA_AND_JAM),
-        ("Member_number,Date,itemDescription / u1,21-07-2015,tea / u2,22-07-2015,jam", "a.csv", None, TEA_AND_JAM),
-        ("""user,item / u,"['a', 'b']" / v,"['a']" / w,[]""", "a.csv", None, {("u", "a"), ("u", "b"), ("v", "a")}),
-        ('user,item / u,[1 2] / v,"[1, null]"', "a.csv", None, {("u", "1"), ("u", "2"), ("v", "1")}),
+        (
+            "Member_number,Date,itemDescription / u1,21-07-2015,tea / u2,22-07-2015,jam",
+            "a.csv",
+            None,
+            TEA_AND_JAM,
+        ),
+        (
+            """user,item / u,"['a', 'b']" / v,"['a']" / w,[]""",
+            "a.csv",
+            None,
+            {("u", "a"), ("u", "b"), ("v", "a")},
+        ),
+        (
+            'user,item / u,[1 2] / v,"[1, null]"',
+            "a.csv",
+            None,
+            {("u", "1"), ("u", "2"), ("v", "1")},
+        ),
         ("user,items / u,a|b / v,a", "a.csv", None, {("u", "a"), ("u", "b"), ("v", "a")}),
         ('{"user": 1, "item": ["a,b", "\\u8336"]}', "a.jsonl", None, {("1", "a,b"), ("1", "茶")}),
         ("user,item / u,[REC] / v,(500)", "a.csv", None, {("u", "[REC]"), ("v", "(500)")}),
     ],
     ids=range(21),
-)  # fmt: skip
+)
 def test_shapes_that_are_read(write, pairs, text, name, format, expected):
     assert pairs(read(write(lines(text), name), format=format)) == expected
 
@@ -52,7 +82,11 @@ def test_shapes_that_are_read(write, pairs, text, name, format, expected):
 @pytest.mark.parametrize(
     ("text", "name", "message"),
     [
-        ("B00QX41ZTE,A2K7PLM0R9WD3C,5.0,1400000000", "a.csv", "product codes.*--user_col=1 --item_col=0"),
+        (
+            "B00QX41ZTE,A2K7PLM0R9WD3C,5.0,1400000000",
+            "a.csv",
+            "product codes.*--user_col=1 --item_col=0",
+        ),
         ("0306406152,17 / 0140449132,17", "a.csv", "product codes"),
         ("17,a@example.com / 18,b@example.com", "a.csv", "column 1 looks like users"),
         ("11,21-07-2015,milk / 12,22-07-2015,tea", "a.csv", "column 1 holds dates.*--item_col"),
@@ -71,7 +105,7 @@ def test_shapes_that_are_read(write, pairs, text, name, format, expected):
         ("user,item,rating / u,\"['a', 'b']\",\"[5, -1]\"", "a.csv", "'rating' holds lists"),
     ],
     ids=range(17),
-)  # fmt: skip
+)
 def test_two_readings_are_refused_with_the_option_that_chooses(write, text, name, message):
     with pytest.raises(InputError, match=message):
         read(write(lines(text), name))

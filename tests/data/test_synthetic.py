@@ -2,7 +2,14 @@ import numpy as np
 import pytest
 
 from cfjax._base.errors import InputError
-from cfjax.data import load_benchmark, synthetic, synthetic_names, synthetic_shop
+from cfjax.data import (
+    load_benchmark,
+    synthetic,
+    synthetic_attributes,
+    synthetic_log,
+    synthetic_names,
+    synthetic_shop,
+)
 
 
 @pytest.mark.parametrize(
@@ -58,3 +65,20 @@ def test_names_show_the_planted_tastes():
 def test_impossible_sizes(size):
     with pytest.raises(InputError, match="interactions"):
         synthetic_shop(*size)
+
+
+def test_the_log_has_trends_sequels_and_repeats():
+    log = synthetic_log()
+    assert (log.shape, log.events.size) == ((1500, 400), 30_000)
+    assert log.events_fingerprint() == synthetic_log().events_fingerprint()
+    assert 0.25 < 1 - len(log) / log.events.size < 0.4
+    events = log.events_frame()
+    month = (events.time - events.time.min()) // (30 * 86_400)
+    first, last = (set(events.item_id[month == at].value_counts().index[:10]) for at in (0, 5))
+    assert len(first & last) < 5
+    steps = events.assign(then=events.groupby("user_id").item_id.shift(-1)).query("item_id != then")
+    commonest = steps.groupby(["item_id", "then"]).size().groupby("item_id").max()
+    assert commonest.sum() > 0.2 * len(steps)
+    table = synthetic_attributes().set_index("item_id")
+    assert (table.name + " (" + table.category + ")").to_dict() == synthetic_names(400)
+    assert synthetic_log(1, 1, 3, 1).events.size == 3

@@ -33,6 +33,7 @@ def microseconds(*moments):
         ("01-Feb-24 14:05", "13 January 2024"),
         ("Feb 1, 2024 2:05:00 PM", "January 13, 2024"),
         ("2024-02-01 14:05:00", "13/01/2024"),
+        ("202402011405", "202401130000"),
         ("\xa02024-02-01 14:05:00", "2024-01-13 "),
         ("2024-02-01 09:05:00 -0500", "2024-01-13 01:00 +01:00"),
         ("2024-02-01 14:05:00 +0000 UTC", "2024-01-13 02:00:00 GMT+2"),
@@ -54,6 +55,8 @@ def test_date_spellings(log, cells):
         (("1700000000000000001", "5"), [1700000000000000001, 5]),
         (("1700000030.0", "5"), [1700000030, 5]),
         (("1700000030.25", "1700000030"), [1700000030250000, 1700000030000000]),
+        (("19700102", "19700201"), [86_400 * 10**6, 31 * 86_400 * 10**6]),
+        (("20240131", "20240230"), [20240131, 20240230]),
         (("15e-1", "-2"), [1500000, -2000000]),
         (("45306,5", "45307"), [45306500000, 45307000000]),
     ],
@@ -174,3 +177,11 @@ def test_values_filter_rows_and_then_add_up(write, pairs):
 
 def test_without_values_the_weight_is_the_number_of_rows(write):
     assert read(write("user,item\nu,a\nu,b\nu,a\n"), weighted=True).matrix.data.tolist() == [2, 1]
+
+
+def test_times_under_no_name_or_a_strange_one(write):
+    data = read(write("1,10,-1,881250949\n2,20,4,891717742\n"))
+    assert data.times.tolist() == [881250949, 891717742]
+    assert "column 2 marks dislikes" in data.report["notices"][-1]
+    with pytest.raises(InputError, match=r"If column 'seen' is the time.*--time_col"):
+        split(read(write("user,item,seen\nu,a,2024-01-01\n")), by="time")

@@ -7,6 +7,7 @@ import io
 import lzma
 import re
 import tarfile
+import warnings
 import zipfile
 import zlib
 from collections.abc import Sequence
@@ -25,7 +26,9 @@ _STREAMS = {
 _UNSUPPORTED = re.compile(rb"\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a|\x04\x22\x4d\x18")
 _OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
-_NO_TABLE = re.compile(r"(?i)(^|/)(\.[^./]|_|readme|licen[cs]e)|\.(md|pdf|html?|png|jpe?g)$")
+_NO_TABLE = re.compile(
+    r"(?i)(^|/)(\.[^./]|_|read ?me|licen[cs]e|notes?(\.txt)?$)|\.(md|pdf|html?|png|jpe?g)$"
+)
 _DAMAGE = (OSError, EOFError, ValueError, RuntimeError, zlib.error, lzma.LZMAError)
 _DEPTH = 3
 
@@ -90,6 +93,7 @@ def _check_size(size: int, file: Path) -> None:
 
 
 def _only(names: Sequence[str], member: str | None, file: Path) -> str:
+    """The member or sheet that was named, or else the only one that may be a table."""
     tables = [name for name in names if not _NO_TABLE.search(name)] or list(names)
     if member is not None:
         tables = [name for name in names if member in (name, PurePosixPath(name).name)]
@@ -99,7 +103,7 @@ def _only(names: Sequence[str], member: str | None, file: Path) -> str:
         raise InputError(f"{file} is empty.")
     problem = "several tables" if tables else f"no {member!r}, but"
     raise InputError(
-        f"{file} holds {problem}: {', '.join((tables or names)[:20])}. Name one as "
+        f"{file} holds {problem}: {', '.join((tables or names)[:20])}. Add one to the path, as in "
         f"{file / (tables or names)[0]}."
     )
 
@@ -110,7 +114,8 @@ def _sheet(content: bytes, file: Path, member: str | None) -> bytes:
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
         filled = [name for name, sheet in sheets.items() if sheet.height]
         rows = sheets[_only(filled, member, file)].to_python()
     except CalamineError as error:

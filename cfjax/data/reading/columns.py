@@ -108,7 +108,9 @@ TIME = Role(
     ),
     lenient=True,
 )
-VALUE = Role("value", (_AMOUNTS, _OTHER_AMOUNTS, FLAGS - {"like"}))
+VALUE = Role("value", (_AMOUNTS, _OTHER_AMOUNTS, FLAGS))
+# Where no option asks for values, flags are verdicts, and so are amounts that rival each other.
+UNASKED_VALUE = Role("value", VALUE.usual[:2], lenient=True)
 KIND = Role(
     "kind",
     (

@@ -4,7 +4,18 @@ import re
 from collections.abc import Callable, Sequence
 
 from cfjax._base.errors import InputError
-from cfjax.data.reading.columns import ITEM, USER, Role, Sample, Wanted, matches, spelling
+from cfjax.data.reading.columns import (
+    ITEM,
+    TIME,
+    USER,
+    VALUE,
+    Role,
+    Sample,
+    Wanted,
+    do_without_times,
+    matches,
+    spelling,
+)
 from cfjax.data.report import Report, notify
 
 _MONTH = r"(?:\d\d?|[A-Za-z]{3,9})"
@@ -13,7 +24,7 @@ DATE = re.compile(
     r"|[A-Za-z]{3,9} \d\d?, \d{4})(?:[T ,]+\d\d?:\d\d.*)?|\d\d?:\d\d:\d\d"
 )
 _DAY_NUMBER = re.compile(r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])")
-_UNIX_TIME = re.compile(r"1[0-9]{9}(?:[0-9]{3})?")
+_UNIX_TIME = re.compile(r"(?:[6-9]|1[0-9]|2[01])[0-9]{8}(?:[0-9]{3}|[0-9]{6}|\.[0-9]+)?")
 _PRODUCT = re.compile(
     r"B0[0-9A-Z]{8}|\d{9}X|97[89]-?\d[\d-]{9,12}|tt\d{7,8}"
     r"|(?i:(?:sku|item|prod|product|movie|i)[-_ ]?\d+)"
@@ -21,6 +32,8 @@ _PRODUCT = re.compile(
 _PERSON = re.compile(
     r"[^@\s]+@[^@\s]+\.\w+|A[0-9A-Z]{12,27}|(?i:(?:user|cust|customer|u)[-_ ]?\d+)"
 )
+_NEGATIVE = re.compile(r"-\d+([.,]\d+)?")
+_MOST_COLUMNS = 20
 _LINE_NUMBER = re.compile(r"item(no|nr|num|number|idx|index)")
 
 
@@ -32,8 +45,11 @@ def check_choice(
     sample: Sample,
     report: Report,
 ) -> None:
+    """Refuses a doubtful choice. Without a header, it adds the times to `chosen`."""
     if ITEM not in wanted or USER not in wanted:
         return
+    if TIME in wanted:
+        _check_unused(names, has_header, chosen, sample, report)
     if not has_header:
         _check_positions(wanted, chosen, sample, len(names))
     elif wanted[ITEM] is None:
@@ -43,12 +59,40 @@ def check_choice(
             _check_rival(names[chosen[ITEM]], names[rival], cells, report)
 
 
+def _check_unused(
+    names: Sequence[str], has_header: bool, chosen: dict[Role, int], sample: Sample, report: Report
+) -> None:
+    if "time_problem" in report or (has_header and TIME in chosen):
+        return
+    free = [at for at in range(min(len(names), _MOST_COLUMNS)) if at not in chosen.values()]
+    cells = {at: set(filter(None, sample(at))) for at in free}
+    dates = [at for at in free if TIME not in chosen and _are_times(cells[at])]
+    if len(dates) == 1 and not has_header:
+        chosen[TIME] = report["columns"]["time"] = dates[0]
+        notify(report, f"Column {dates[0]} holds the times. Change that with {TIME.option}.")
+    elif dates:
+        listed = " or ".join(repr(names[at] if has_header else at) for at in dates)
+        do_without_times(report, f"If column {listed} is the time, name it with {TIME.option}.")
+    for at in free if not has_header and VALUE not in chosen else ():
+        if cells[at] == {"0", "1"} or any(map(_NEGATIVE.fullmatch, cells[at])):
+            notify(
+                report,
+                f"Every row counts as a like. If column {at} marks dislikes or returns, name it "
+                f"with {VALUE.option}.",
+            )
+
+
+def _are_times(cells: set[str]) -> bool:
+    shapes = (DATE, _DAY_NUMBER, _UNIX_TIME)
+    return any(_mostly(cells, shape.fullmatch) for shape in shapes) and not _are_products(cells)
+
+
 def _check_positions(wanted: Wanted, chosen: dict[Role, int], sample: Sample, width: int) -> None:
     users, items = (set(filter(None, sample(chosen[role]))) for role in (USER, ITEM))
     for role, cells in ((USER, users), (ITEM, items)):
-        as_numbers = width > 2 and role is ITEM and not _are_products(cells)
-        shapes = (DATE, _DAY_NUMBER, _UNIX_TIME) if as_numbers else (DATE,)
-        if wanted[role] is None and any(_mostly(cells, shape.fullmatch) for shape in shapes):
+        # Numbers that only look like times are ids, unless another column could be the item.
+        may_be_times = role is ITEM and width > 2 and TIME not in chosen and _are_times(cells)
+        if wanted[role] is None and (may_be_times or _mostly(cells, DATE.fullmatch)):
             raise InputError(
                 f"There is no header, and column {chosen[role]} holds dates, such as "
                 f"{min(cells)[:40]!r}. Name the columns by their positions from 0, with "

@@ -1,6 +1,5 @@
 """From anyone's log to `Interactions`."""
 
-import dataclasses
 import math
 import numbers
 from typing import Any
@@ -18,6 +17,7 @@ from cfjax.data.reading.columns import (
     LIKE,
     ORDER,
     TIME,
+    UNASKED_VALUE,
     USER,
     VALUE,
     VERDICT,
@@ -27,12 +27,13 @@ from cfjax.data.reading.columns import (
 from cfjax.data.reading.ids import in_use
 from cfjax.data.reading.rows import Rows, read_rows, require_rows
 from cfjax.data.reading.shapes import FORMATS, LISTED
-from cfjax.data.reading.sources import open_table
+from cfjax.data.reading.sources import NoRowsError, open_table
 from cfjax.data.reading.table import Table
 from cfjax.data.reading.values import read_times
 from cfjax.data.reading.verdicts import read_verdicts
 from cfjax.data.report import Report, count_dropped
 from cfjax.data.times import Times
+from cfjax.data.vocabulary import Vocabulary
 
 _BYTES_A_ROW = 65
 
@@ -83,7 +84,7 @@ def read(
 
 
 def read_more(source: Any, like: Interactions, **options: Any) -> Interactions:
-    """Reads further events of the log `like`, for `like.extended`. They need hold no like.
+    """Reads further events of the log `like`, for `like.extended`. There may be none.
 
     The log's columns, format, spellings, `min_value` and weighting apply where they fit and
     `options`, which are those of `read`, do not say otherwise.
@@ -94,9 +95,12 @@ def read_more(source: Any, like: Interactions, **options: Any) -> Interactions:
     given = {
         name: value for name, value in options.items() if value is not None and value is not False
     }
-    data = _read(source, like.report, **own | given)
-    require_rows(data.events.size, data.report)
-    return data
+    traits = {"ordered": like.ordered, "counters": like.ticks_per_second is None}
+    try:
+        return _read(source, like.report | traits, **own | given)
+    except NoRowsError:
+        none = np.empty(0, np.int32)
+        return Interactions.from_indices(none, none, Vocabulary([]), Vocabulary([]))
 
 
 def _read(
@@ -114,7 +118,7 @@ def _read(
         if not (isinstance(min_value, numbers.Real) and math.isfinite(min_value)):
             raise InputError(f"min_value= / --min_value must be a number, not {min_value!r}.")
         min_value = float(min_value)
-    value = dataclasses.replace(VALUE, lenient=min_value is None and not weighted)
+    value = UNASKED_VALUE if min_value is None and not weighted else VALUE
     wanted = {
         role.preferring(habits.get("columns", {}).get(role.name)): columns.pop(
             f"{role.name}_col", None
@@ -161,7 +165,7 @@ def _read(
         kinds=kinds,
         kind_names=verdicts.kind_names,
         times=times and times.ticks.data[rows],
-        in_order=table.in_order,
+        in_order=table.in_order or habits.get("ordered", False),
         report=table.report,
         ticks_per_second=times and times.ticks_per_second,
         time_scale=times.time_scale if times else 1,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -36,14 +37,16 @@ def choices(*formats: str) -> str:
     return f"Choose with format=: {named}."
 
 
-def format_of(text: str, layout: Layout, name: str, source: str) -> str:
-    """The one format that fits a text. Where several do, it is an error that names them."""
-    if layout.named:
-        return "table"
+def has_blocks(text: str) -> bool:
+    """Whether it starts with a line such as `7:`, which is no title."""
     top = text[:_SAMPLE_CHARACTERS]
     heads = _HEAD.findall(top)
-    if _HEAD.match(top.lstrip()) and (len(heads) > 2 or all(map(_has_digits, heads))):
-        return "blocks"
+    return bool(_HEAD.match(top.lstrip())) and (len(heads) > 2 or all(map(_has_digits, heads)))
+
+
+def format_of(text: str, layout: Layout, name: str, source: str) -> str:
+    """The one format that fits a text without a known header. Several are an error."""
+    top = text[:_SAMPLE_CHARACTERS]
     if is_wide(layout.first_row, lambda at: [row[at] for row in layout.below if at < len(row)]):
         return "wide"
     lines = top.split("\n")[: None if len(top) == len(text) else -1][:_SAMPLE_LINES]
@@ -188,7 +191,8 @@ def block_events(text: str, layout: Layout) -> pd.DataFrame:
         for line in block.split("\n")
         if (fields := entries_of(line, separator))
     ]
-    frame = pd.DataFrame(rows or {"item": [], "user": []}, dtype=object)
+    columns = dict(enumerate(itertools.zip_longest(*rows))) or {0: [], 1: []}
+    frame = pd.DataFrame(columns, dtype=object)
     names = ["item", "user"]
     for at in range(2, frame.shape[1]):
         cell = frame[at].dropna().iloc[0]

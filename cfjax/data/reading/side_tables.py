@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import re
+import unicodedata
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -98,7 +99,7 @@ def _attribute(table: Table, role: Role, owners: np.ndarray, size: int) -> Attri
         rows, codes, values = flattened(codes, lists)
         owners = owners[rows]
     texts = [
-        id_text(value).strip()
+        unicodedata.normalize("NFC", id_text(value).strip())
         for value in (values if values.dtype.kind == "f" else values.tolist())
     ]
     if table.from_text:

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 
 from cfjax._base.errors import InputError
 from cfjax.data.database import literal_path, scratch_file
-from cfjax.data.escapes import is_exact
+from cfjax.data.escapes import TOTALS, is_exact
 from cfjax.data.reading import shapes
 from cfjax.data.reading.archives import unpacked
-from cfjax.data.reading.columns import ITEM, USER, Role, Wanted
+from cfjax.data.reading.columns import Role, Wanted
 from cfjax.data.reading.delimited import load_rows, write_rows
 from cfjax.data.reading.layout import Layout, find_layout
 from cfjax.data.reading.table import Table
@@ -31,6 +31,10 @@ _PARQUET = b"PAR1\x15"
 _SAMPLE_ROWS = 500
 
 
+class NoRowsError(InputError):
+    """The source is sound, but holds no data."""
+
+
 @contextlib.contextmanager
 def open_table(
     source: Any, wanted: Wanted, format: str | None = None, habits: Report | None = None
@@ -38,8 +42,6 @@ def open_table(
     """`habits` is the report of an earlier source of the same kind."""
     is_path = isinstance(source, str | os.PathLike)
     name = os.fspath(source) if is_path else f"a {type(source).__name__}"
-    if format is None and any(wanted.get(role) is not None for role in (USER, ITEM)):
-        format = "table"
     try:
         with contextlib.ExitStack() as cleanup:
             table = Table(new_report(name), cleanup, habits or {})
@@ -48,7 +50,7 @@ def open_table(
             else:
                 _load_object(table, source, wanted, format)
             if not len(table):
-                raise InputError(f"There are no data rows in {name}.")
+                raise NoRowsError(f"There are no data rows in {name}.")
             table.report["rows"] += len(table)
             yield table
     except OSError as error:
@@ -78,17 +80,22 @@ def _load_path(table: Table, path: Path, wanted: Wanted, format: str | None) -> 
         return _load_json(table, copy, wanted)
     layout = find_layout(text, wanted)
     if format is None and not layout.named:
-        format = table.habits.get("format")
-        format = format or (
-            "table" if any(given is not None for given in wanted.values()) else None
-        )
-    if (format := format or shapes.format_of(text, layout, name, str(path))) != "table":
+        if shapes.has_blocks(text):
+            format = "blocks"
+        elif _is_open(wanted, format):
+            format = table.habits.get("format") or shapes.format_of(text, layout, name, str(path))
+    if format is not None and format != "table":
         return _load_reshaped(table, _reshaped(text, layout, format), wanted, format)
     table.separator, table.exact = layout.separator, is_exact(text)
     chosen = table.choose(layout.first_row, layout.has_header, wanted, layout.sample)
     write_rows(text, layout, copy, table.report, table.exact)
     del text
     return load_rows(table.db, copy, layout, _selection(chosen), table.report)
+
+
+def _is_open(wanted: Wanted, format: str | None) -> bool:
+    """Whether no option says that the source is a table."""
+    return format is None and all(given is None for given in wanted.values())
 
 
 def _parts(folder: Path) -> list[Path]:
@@ -138,7 +145,9 @@ def _load_scan(
         query = f"SELECT coalesce(c{at}::VARCHAR, '') FROM {source} LIMIT {_SAMPLE_ROWS}"
         return [cell for (cell,) in db.execute(query, parameters).fetchall()]
 
-    if format not in (None, "table") or (format is None and shapes.is_wide(names, sample)):
+    if format not in (None, "table") or (
+        _is_open(wanted, format) and shapes.is_wide(names, sample)
+    ):
         return _load_frame(
             table, db.execute(f"FROM {scan}", parameters).df(), wanted, format or "wide"
         )
@@ -180,6 +189,8 @@ def _reshaped(text: str, layout: Layout, format: str) -> pd.DataFrame:
         return shapes.block_events(text, layout)
     lines = text.split("\n")[layout.start :]
     names, *rows = (shapes.entries_of(line, layout.separator) for line in lines if line.strip())
+    if rows and re.fullmatch(TOTALS, "".join(rows[-1][:1])):
+        rows.pop()
     if any(len(row) > len(names) for row in rows) or len(names) < 2:
         raise InputError(f"The first line must name every column: {shapes.FORMATS['wide']}.")
     filled = [row + [""] * (len(names) - len(row)) for row in rows if row != names]
@@ -204,6 +215,8 @@ class _Stream:
 
 
 def _load_object(table: Table, source: Any, wanted: Wanted, format: str | None) -> None:
+    if isinstance(source, list) and not source:
+        raise NoRowsError("There are no data rows in an empty list.")
     if isinstance(source, Mapping | list):
         import pandas as pd
 
@@ -234,16 +247,10 @@ def _load_frame(table: Table, frame: pd.DataFrame, wanted: Wanted, format: str |
     labels = frame.columns.tolist()
     has_header = labels != list(range(len(labels)))
     levels = [name for name in frame.index.names if name is not None and name not in labels]
-    if (
-        format == "wide"
-        and not levels
-        and frame.dtypes.map(lambda t: t.kind in "biuf").all()
-        and not shapes.names_a_side(str(labels[0] if labels else ""))
-    ):
-        frame = frame.rename_axis("user")
-        levels = ["user"]
+    if format == "wide" and not levels and labels and _holds_amounts(frame, str(labels[0])):
+        frame, levels = frame.rename_axis("user"), ["user"]
     if levels and (
-        has_header or len(levels) > 1 or format == "wide" or shapes.names_a_side(str(levels[0]))
+        has_header or format == "wide" or any(map(shapes.names_a_side, map(str, levels)))
     ):
         frame, has_header = frame.reset_index(levels), True
     names = [str(name) for name in frame.columns.tolist()]
@@ -254,7 +261,9 @@ def _load_frame(table: Table, frame: pd.DataFrame, wanted: Wanted, format: str |
             "" if blank else id_text(cell) for cell, blank in zip(cells, cells.isna(), strict=True)
         ]
 
-    if format == "wide" or (format is None and has_header and shapes.is_wide(names, sample)):
+    if format == "wide" or (
+        _is_open(wanted, format) and has_header and shapes.is_wide(names, sample)
+    ):
         return _load_reshaped(table, shapes.wide_events(frame), wanted, "wide")
     if format not in (None, "table"):
         raise InputError(
@@ -264,6 +273,11 @@ def _load_frame(table: Table, frame: pd.DataFrame, wanted: Wanted, format: str |
     columns = [column for _, column in frame.items()]
     table.frame = {role: _simplified(columns[at]) for role, at in chosen.items()}
     return None
+
+
+def _holds_amounts(frame: pd.DataFrame, first_name: str) -> bool:
+    """Whether a wide frame's first column is an item's, so that its users are its index."""
+    return frame.dtypes.iloc[0].kind in "biuf" and not shapes.names_a_side(first_name)
 
 
 def _simplified(column: pd.Series) -> pd.Series:

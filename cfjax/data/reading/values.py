@@ -25,8 +25,10 @@ _SPACES = r" \x{a0}\x{202f}"
 def _grouped_number(decimal: str, thousands: str) -> str:
     marks = f"[{thousands}{_SPACES}'']"
     digits = rf"[-+]?([1-9]\d{{0,2}}({marks}\d{{3}})+|\d*)([{decimal}]\d+)?([eE][-+]?\d+)?"
-    plain = f"replace(regexp_replace(x, '{marks}', '', 'g'), ',', '.')"
-    return f"CASE WHEN regexp_full_match(trim(x), '{digits}') THEN try_cast({plain} AS DOUBLE) END"
+    # Accountants write -5 as (5) or 5-.
+    signed = r"regexp_replace(x, '^\(([^-+]+)\)$|^([^-+]+)-$', '-\1\2')"
+    plain = f"replace(regexp_replace({signed}, '{marks}', '', 'g'), ',', '.')"
+    return f"CASE WHEN regexp_full_match({signed}, '{digits}') THEN try_cast({plain} AS DOUBLE) END"
 
 
 _PLAIN = {"a number": "try_cast(x AS DOUBLE)"}
@@ -102,12 +104,12 @@ def read_numbers(table: Table, role: Role, keep: np.ndarray) -> np.ndarray:
 
 def read_times(table: Table, keep: np.ndarray, time_format: str | None) -> Times:
     """Each row's time. Dates become microseconds since 1970 (UTC)."""
-    plain = table.plain(TIME)
+    plain, counters = table.plain(TIME), table.habits.get("counters", False)
     if plain is not None and plain.dtype.kind == "M":
         return Times(plain.astype("M8[us]", copy=False).view(np.int64), MICROSECONDS)
     if time_format is None:
         if plain is not None and plain.dtype.kind != "b":
-            return times_of_numbers(plain, keep)
+            return times_of_numbers(plain, keep, counters)
         if (dates := _plain_dates(table)) is not None:
             return Times(np.ma.asarray(dates.view(np.int64)), MICROSECONDS)
     spellings = [_WHOLE, *_TIME_SPELLINGS, *_number_spellings(table)]
@@ -121,7 +123,7 @@ def read_times(table: Table, keep: np.ndarray, time_format: str | None) -> Times
     fix = "Give the format with time_format= / --time_format, such as '%d/%m/%Y %H:%M'."
     meaning, times = _settle(table, TIME, keep, spellings, "a time", fix)
     if meaning in _WHOLE or times.dtype.kind == "f":
-        return times_of_numbers(times, keep)
+        return times_of_numbers(times, keep, counters)
     return Times(times, MICROSECONDS)
 
 

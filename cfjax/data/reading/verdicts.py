@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cfjax._base.errors import InputError
-from cfjax.data.likes import is_against
+from cfjax.data.likes import is_against, kind_key
 from cfjax.data.reading import columns
 from cfjax.data.reading.cells import as_lists
 from cfjax.data.reading.columns import KIND, LIKE, VALUE, VERDICT, Role, spelling
@@ -19,7 +19,9 @@ from cfjax.data.vocabulary import id_text
 _MOST_KINDS_FOUND, _MOST_KINDS = 50, np.iinfo(np.int16).max
 _NO = re.compile(r"(?i)0+([.,]0+)?|false|f|no|n")
 _YES = re.compile(r"(?i)1([.,]0+)?|true|t|yes|y")
-_NEGATIVE = re.compile(r"(?i)\D{0,3}[-−]\W{0,2}[\d.,]*[1-9].*|\(\W{0,2}[\d.,]+\)|negative|down|bad")
+_NEGATIVE = re.compile(
+    r"(?i)\D{0,3}[-−]\W{0,2}[\d.,]*[1-9].*|\(\W{0,2}[\d.,]+\)|[\d.,]+-|negative|down|bad"
+)
 
 
 class Verdicts(NamedTuple):
@@ -58,9 +60,7 @@ def _values(
 ) -> np.ndarray | None:
     report, needed = table.report, min_value is not None or weighted
     if VALUE not in table:
-        if min_value is not None and "value" not in table.habits.get(
-            "columns", ["value"] * bool(table.habits)
-        ):
+        if min_value is not None and not table.habits:
             raise InputError(
                 f"min_value= / --min_value needs a column: name it with {VALUE.option}."
             )
@@ -141,9 +141,14 @@ def _kinds(
     if KIND not in table:
         return None, ()
     codes, ids, _ = read_ids(table, KIND)
-    names = np.array(["", *map(str, ids)], object)
+    spelled: dict[str, tuple[int, str]] = {}
+    places = [
+        spelled.setdefault(kind_key(name), (len(spelled), name.strip()))[0]
+        for name in ("", *map(str, ids))
+    ]
+    names = np.array([name for _, name in spelled.values()], object)
     kinds = np.zeros(len(codes), np.int32)
-    kinds[keep], used = in_use(codes[keep] + 1, names)
+    kinds[keep], used = in_use(np.array(places, np.int32)[codes[keep] + 1], names)
     if len(used) <= (_MOST_KINDS if given else _MOST_KINDS_FOUND):
         return kinds, tuple(used.ids.tolist())
     if given:
