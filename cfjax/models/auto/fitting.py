@@ -156,6 +156,7 @@ class Fitting:
         else:
             rounds = int(np.clip(wanted / 4 / data.shape[0], 1, min(most, 4)))
             for seed in range(rounds):  # the same whatever the fit's seed, which steadies it
+                self.carried.clear()  # the round before trained on what this one holds out
                 holdout = Holdout.of_share(data, by, wanted, seed)
                 yield holdout, [_asked(holdout, wanted // 2)]
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 import re
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
@@ -38,7 +39,7 @@ class Past:
       holdout: "time", "last", "order" or "random".
       effort: "low", "medium" or "high".
       whole: the whole log. Read only its size, so that every holdout gets the same columns.
-      carried: what a term leaves for its next fit in this run, by a key of its own.
+      carried: what a term leaves for its next fit, on more of the same log, by a key of its own.
     """
 
     data: Interactions
@@ -81,13 +82,32 @@ class Past:
         """As many entries an item as a graph can afford."""
         return min(wanted, max(_MOST_ENTRIES // self.data.shape[1], 32))
 
-    def singular_vectors(self, term: Term, matrix: Any, rank: int) -> np.ndarray:
-        """A matrix's right vectors, starting from those that the term last got."""
+    @cached
+    def normalised(self) -> Any:
+        """N: `matrix` over the roots of its rows' and columns' sums."""
+        from cfjax.graph.degrees import normalise
+
+        return normalise(self.matrix, 0.5, 0.5, np.float32)
+
+    @property
+    def rank(self) -> int:
+        """As many singular vectors as the log can support, and the effort afford."""
+        most = 64 if self.whole.huge else {"low": 128, "medium": 256, "high": 512}[self.effort]
+        rank = min(math.sqrt(self.whole.pairs) / 3, min(self.data.shape) / 4, most)
+        return max(round(rank / 16), 1) * 16
+
+    @cached
+    def spectrum(self) -> np.ndarray:
+        """N's leading right singular vectors."""
+        return self.singular_vectors("spectrum", self.normalised, self.rank)
+
+    def singular_vectors(self, key: Any, matrix: Any, rank: int) -> np.ndarray:
+        """A matrix's right vectors, starting from those last found under that key."""
         from cfjax.graph.spectral import truncated_svd
 
         # A column sums many vectors, so no one of them need be exact.
-        found = truncated_svd(matrix, rank, tolerance=0.1, start=self.carried.get(term))
-        self.carried[term] = found.vectors
+        found = truncated_svd(matrix, rank, tolerance=0.1, start=self.carried.get(key))
+        self.carried[key] = found.vectors
         return found.vectors
 
 

@@ -10,7 +10,6 @@ from cfjax._base.settings import setting
 from cfjax.graph.rows import Rows
 from cfjax.models.auto.columns import GraphColumns, VectorColumns
 from cfjax.models.auto.term import Past, Term
-from cfjax.models.auto.terms.spectrum import rank_for
 from cfjax.scoring.embeddings import unit_rows
 
 _NEXT, _SOON = np.exp(-np.arange(3)), np.exp(-np.arange(20) / 10)
@@ -72,6 +71,6 @@ class TransitionSpectrum(Term):
         both = Rows.of(both).scaled(mass**0.6, mass**0.4).to_scipy()
         both = both if both.nnz else past.matrix  # nobody has two items
         vectors = past.singular_vectors(
-            self, normalise(both, 0.5, 0.5, np.float32), rank_for(past, 128)
+            self, normalise(both, 0.5, 0.5, np.float32), min(past.rank, 128)
         )
         return VectorColumns.of(past, unit_rows(vectors), scale=past.view.degrees > 0)
