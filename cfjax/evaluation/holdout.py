@@ -62,12 +62,10 @@ class Holdout(NamedTuple):
 
     Attributes:
       later: the held-out likes, as a matrix.
-      truth: those of them that are new to their user.
     """
 
     train: Interactions
     later: Any
-    truth: Any
     users: np.ndarray
     by: str
 
@@ -89,19 +87,25 @@ class Holdout(NamedTuple):
     @classmethod
     def at_cut(cls, data: Interactions, share: float) -> "Holdout":
         """Trains on that share of the events, by time. The next `HORIZON` of them is held out."""
+        times, cut, end = data.events.times, *(cls.time_at(data, share + h) for h in (0, HORIZON))
+        assert times is not None
+        return cls._of_masks(data, times < cut, (times >= cut) & (times <= max(cut, end)), "time")
+
+    @staticmethod
+    def time_at(data: Interactions, share: float) -> int:
+        """The time that about that share of the events comes before. Some always do."""
         times = data.events.times
         assert times is not None
-        sample = np.sort(times[:: len(times) // 2_000_000 + 1])
-        cut = max(sample[int(share * len(sample))], sample[0] + 1)
-        end = sample[min(round((share + HORIZON) * len(sample)), len(sample) - 1)]
-        end = times.max() if end == sample[-1] else end
-        return cls._of_masks(data, times < cut, (times >= cut) & (times <= end), "time")
+        if share > 1 - 1e-9:
+            return times.max()
+        sample = np.sort(times[:: len(times) // 200_000 + 1])
+        return max(sample[int(share * len(sample))], sample[0] + 1)
 
     @classmethod
-    def of_last(cls, data: Interactions, counts: Any, skipped: Any = 0) -> "Holdout":
-        """Each user's last `counts` likes, but for the last `skipped` of them."""
-        late = latest_events(data, counts)
-        return cls._of_masks(data, ~late, late & ~latest_events(data, skipped), "last")
+    def of_last(cls, data: Interactions, count: int) -> "Holdout":
+        """Each user's last likes."""
+        late = latest_events(data, count)
+        return cls._of_masks(data, ~late, late, "last")
 
     @classmethod
     def of_share(cls, data: Interactions, by: str, most_users: int, seed: int) -> "Holdout":
@@ -120,22 +124,27 @@ class Holdout(NamedTuple):
     def _of_masks(cls, data: Interactions, early: Any, late: Any, by: str) -> "Holdout":
         train, later = data.select_events(early), data.select_events(late).matrix.sign()
         users = np.flatnonzero((np.diff(later.indptr) > 0) & (np.diff(train.matrix.indptr) > 0))
-        truth = later - later.multiply(train.seen.sign())
-        return cls(train, later, truth.sorted_indices(), _random(0).permutation(users), by)
+        return cls(train, later, _random(0).permutation(users), by)
 
-    def measured(self, lists: np.ndarray, users: np.ndarray) -> dict[str, float]:
-        """The metrics of some users' lists. Each has something in `truth`."""
-        hits = holds(self.truth, users[:, None], lists)
-        each = (of_hits(hits, np.diff(self.truth.indptr)[users], k) for k in (20, 10))
-        return {name: float(a.mean()) for at in each for name, a in at.items() if name in _REPORTED}
+    @property
+    def truth(self) -> Any:
+        """The held-out likes that are new to their user."""
+        return (self.later - self.later.multiply(self.train.seen.sign())).sorted_indices()
 
     def score(self, scorer: Scorer, users: np.ndarray, **options: Any) -> dict[str, float]:
-        return self.measured(top_k(scorer, self.train, users, 20, **options).items, users)
+        return measured(top_k(scorer, self.train, users, 20, **options).items, self.truth[users])
 
     def report(self, scores: dict[str, float], users: np.ndarray) -> dict[str, Any]:
         """Some users' scores, beside `Popular`'s for them."""
         popular = self.score(Popularity.of(self.train), users)
         return {"holdout": self.by, "users": len(users), "validation": scores, "popular": popular}
+
+
+def measured(lists: np.ndarray, truth: Any) -> dict[str, float]:
+    """The mean metrics of lists, against a matrix with a row for each."""
+    hits = holds(truth, np.arange(len(lists))[:, None], lists)
+    each = (of_hits(hits, np.diff(truth.indptr), k) for k in (20, 10))
+    return {name: float(a.mean()) for at in each for name, a in at.items() if name in _REPORTED}
 
 
 def summary(report: dict[str, Any]) -> str:

@@ -8,17 +8,12 @@ from cfjax._backend.native.descent import QUANTUM
 from cfjax._backend.native.threads import run
 from cfjax.evaluation.lists import holds
 from cfjax.models.auto.blend import PEOPLE_A_PIECE, Terms
+from cfjax.models.auto.holdouts import Questions
 from cfjax.models.auto.network import Network
 from cfjax.models.auto.people import People
 from cfjax.scoring.histories import Histories
 
-
-class Questions(NamedTuple):
-    """Some users' histories, and a matrix with what each went on to like."""
-
-    users: np.ndarray
-    histories: Histories
-    answers: Any
+_WIDTH = 64  # candidates kept of a shortlist, or twice that with the person's own items
 
 
 class Examples(NamedTuple):
@@ -39,13 +34,12 @@ class Examples(NamedTuple):
 
 def starting_network(terms: Terms, histories: Histories, repeats: bool) -> Network:
     """The columns' scales, measured on some shortlists, and the terms' own starting weights."""
-    people = People(histories, terms.view)
+    some = np.flatnonzero(np.diff(histories.events.starts))
+    people = People(histories.take(some[:: len(some) // 256 + 1]), terms.view)
     items = _shortlists(terms, people, repeats)[0]
     values = terms.values(people, items)[:, items >= 0]
     values = values if values.size else np.zeros((len(values), 1), np.float32)
-    sizes = abs(values).sum(1) / np.maximum(np.count_nonzero(values, 1), 1)
-    for column, row in enumerate(values):
-        sizes[column] = np.median(abs(row[row != 0][::7])) if sizes[column] else 1
+    sizes = np.array([np.median(abs(row[row != 0][::7])) if row.any() else 1 for row in values])
     soft = np.arcsinh(values / sizes[:, None])
     mean, spread = soft.mean(1), np.maximum(soft.std(1), 0.1)
     low, high = (np.full(len(mean), sign * 127 * QUANTUM) for sign in (-1, 1))
@@ -61,12 +55,11 @@ def _shortlists(terms: Terms, people: People, repeats: bool) -> tuple[np.ndarray
 
 
 def examples_of(
-    terms: Terms, network: Network, questions: Questions, repeats: bool, width: int
+    terms: Terms, network: Network, questions: Questions, repeats: bool
 ) -> list[Examples]:
     """Keeps the answers and a sample of the rest, in which early proposals are likelier."""
-    pieces = np.array_split(
-        np.arange(len(questions.users)), -(-len(questions.users) // PEOPLE_A_PIECE)
-    )
+    count, width = len(questions.users), _WIDTH * (1 + repeats)
+    pieces = np.split(np.arange(count), range(PEOPLE_A_PIECE, count, PEOPLE_A_PIECE))
     results: list[Any] = [None] * len(pieces)
 
     def one(part: int, _: int) -> None:
@@ -89,7 +82,8 @@ def examples_of(
         arrays = (_as_bytes(columns), gains.astype("f"), logs.astype("f"))
         results[part] = Examples(questions.users[pieces[part][rows]], *arrays)
 
-    run(one, work=1 << 40, most=len(pieces))
+    if count:
+        run(one, work=1 << 40, most=len(pieces))
     return [each for each in results if each]
 
 

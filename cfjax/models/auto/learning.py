@@ -7,8 +7,9 @@ from cfjax._backend.native.threads import run
 from cfjax.models.auto.examples import Examples
 from cfjax.models.auto.network import Network, member_of
 
-MEMBERS = 6
-BATCH, RATE, PASSES, DECAY, MOST_STEPS, FEWEST_STEPS = 64, 0.01, 7, 1500, 2500, 150
+_MEMBERS = 6
+_BATCH, _RATE, _PASSES, _DECAY = 64, 0.01, 7, 1500
+_FEWEST_STEPS, _MOST_STEPS = 150, 2500
 _STEPS_A_CALL = 250  # Ctrl-C waits for a call to end
 
 
@@ -21,16 +22,16 @@ def fitted_members(
     padded = examples.columns.shape[2]
     prior = np.zeros((padded + 1) * UNITS + padded, np.float32)
     prior[-padded:][:names] = start.linear
-    left_out, states = member_of(examples.users, MEMBERS), np.zeros((MEMBERS, 3, len(prior)), "f")
+    left_out, states = member_of(examples.users, _MEMBERS), np.zeros((_MEMBERS, 3, len(prior)), "f")
     count = len(left_out)
-    steps = int(np.clip(PASSES * count / BATCH, FEWEST_STEPS, MOST_STEPS * effort))
-    rates = RATE * np.minimum(np.arange(1, steps + 1) / 20, 1 - np.arange(steps) / steps)
+    steps = int(np.clip(_PASSES * count / _BATCH, _FEWEST_STEPS, _MOST_STEPS * effort))
+    rates = _RATE * np.minimum(np.arange(1, steps + 1) / 20, 1 - np.arange(steps) / steps)
     # The pull to the starting weights matters less the more examples there are.
-    decay, batches = min(DECAY / count, 10.0), []
-    for member, random in enumerate(np.random.default_rng(seed).spawn(MEMBERS)):
+    decay, batches = min(_DECAY / count, 10.0), []
+    for member, random in enumerate(np.random.default_rng(seed).spawn(_MEMBERS)):
         rows = np.flatnonzero((left_out != member) | (left_out == member).all())
-        passes = [random.permutation(rows) for _ in range(steps * BATCH // len(rows) + 1)]
-        batches.append(np.concatenate(passes)[: steps * BATCH].reshape(steps, BATCH))
+        passes = [random.permutation(rows) for _ in range(steps * _BATCH // len(rows) + 1)]
+        batches.append(np.concatenate(passes)[: steps * _BATCH].reshape(steps, _BATCH))
         states[member, 0] = prior
         states[member, 0, : names * UNITS] = random.standard_normal(names * UNITS) / names**0.5
 
@@ -41,7 +42,7 @@ def fitted_members(
         )
 
     for done in range(0, steps, _STEPS_A_CALL):
-        run(advance, done, work=1 << 40, most=MEMBERS)
+        run(advance, done, work=1 << 40, most=_MEMBERS)
     return [_network(start, weights, padded) for weights in states[:, 0]]
 
 

@@ -10,6 +10,8 @@ from cfjax.models.auto.blend import Blend
 from cfjax.models.auto.term import Term
 from cfjax.scoring.model import Context, Model
 
+_LEAN_ABOVE = {"low": 5e6, "medium": 5e6, "high": 5e7}  # events
+
 
 class Auto(Model):
     """Learns, on held-out events, how to combine filters on item graphs, trends and repeats."""
@@ -24,6 +26,9 @@ class Auto(Model):
         choices=("auto", "time", "last", "random"),
     )
     use_order: bool = setting(True, "Let the terms read times and the order of events.")
+    lean: bool | None = setting(
+        None, "Keep to terms with a fixed cost for each event; by default, on a huge log."
+    )
     terms: tuple[Term | Model, ...] = setting(built_in.DEFAULT, "What the score is made of.")
 
     options: ClassVar[frozenset[str]] = frozenset({"warm_start"})
@@ -32,6 +37,9 @@ class Auto(Model):
         super().__post_init__()
         if not self.terms:
             raise InputError("Auto needs at least one term.")
+
+    def is_lean(self, events: int) -> bool:
+        return events > _LEAN_ABOVE[self.effort] if self.lean is None else self.lean
 
     def with_terms(self, *terms: Term | Model) -> Self:
         """With these terms or models too."""
@@ -61,11 +69,7 @@ class Auto(Model):
         return blend
 
     def memory(self, matrix: Any, devices: int = 1) -> int:
-        rank = 64 if matrix.nnz > HUGE[self.effort] else 512
+        rank = 64 if self.is_lean(matrix.nnz) else 512
         own = 70 * matrix.nnz + 8 * rank * sum(matrix.shape) + 3000 * matrix.shape[1]
         models = (each for each in self.terms if isinstance(each, Model))
         return own + sum(each.resolved(matrix).memory(matrix, devices) for each in models)
-
-
-# Past this many events, only the terms that cost a fixed amount for each event are built.
-HUGE = {"low": 5e6, "medium": 5e6, "high": 5e7}

@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from cfjax.evaluation.holdout import Holdout
+from cfjax.evaluation.holdout import Holdout, measured
+from cfjax.graph.rows import Rows
 from cfjax.models.auto.blend import Blend, Terms
+from cfjax.models.auto.holdouts import Questions
 from cfjax.models.auto.network import Network, member_of
 from cfjax.models.auto.people import People
-from cfjax.scoring.histories import Histories
-from cfjax.scoring.ranking import top_k
+from cfjax.scoring.popularity import Popularity
 
-_MOST_SCORED = 2000
+_MOST_SCORED, _K = 2000, 20
 # The terms whose own proposals are a well-known method.
 _SIMPLE = {
     "trend": "trending",
@@ -21,25 +22,46 @@ _SIMPLE = {
 }
 
 
-def validated(holdout: Holdout, terms: Terms, members: list[Network], _: Any) -> dict[str, Any]:
-    """Each user is scored by the member that never saw them."""
-    users = holdout.users[np.diff(holdout.truth.indptr)[holdout.users] > 0][:_MOST_SCORED]
-    if not len(users):
+def validated(
+    holdout: Holdout, asked: Questions, terms: Terms, members: list[Network]
+) -> dict[str, Any]:
+    """Scores on new items, beside simple methods'. Each user gets the member that never saw them."""
+    seen = Rows.of(asked.histories.seen.to_scipy().copy()).to_scipy().sign()
+    new = asked.answers - asked.answers.multiply(seen)
+    rows = np.flatnonzero(np.diff(new.indptr))[:_MOST_SCORED]
+    if not len(rows):
         return {}
-    lists = np.full((len(users), min(20, holdout.train.shape[1])), -1, np.int32)
+    users, histories, truth = (
+        asked.users[rows],
+        asked.histories.take(rows),
+        new[rows].sorted_indices(),
+    )
+    lists = np.full((len(users), _K), -1, np.int32)
     for number, member in enumerate(members):
-        own = member_of(users, len(members)) == number
-        lists[own] = top_k(Blend(terms, member), holdout.train, users[own], 20).items
-    people = People(Histories.of(holdout.train, users), terms.view)
+        if len(own := np.flatnonzero(member_of(users, len(members)) == number)):
+            some = histories.take(own)
+            lists[own] = (
+                Blend(terms, member)
+                .scores(users[own], some)
+                .best(_K, terms.view.ones > 0, some.seen)
+                .items
+            )
+    people, everyone = People(histories, terms.view), Popularity(terms.view.degrees)
     alone = {
-        _SIMPLE[name]: each.propose(people, 20)
+        _SIMPLE[name]: each.propose(people, _K)
         for name, each in terms.columns.items()
         if name in _SIMPLE
     }
-    baselines = {
-        name: holdout.measured(items, users) for name, items in alone.items() if items is not None
+    popular = everyone.scores(users, histories).best(_K, terms.view.ones > 0, histories.seen).items
+    return {
+        "holdout": holdout.by,
+        "users": len(users),
+        "validation": measured(lists, truth),
+        "popular": measured(popular, truth),
+        "baselines": {
+            name: measured(items, truth) for name, items in alone.items() if items is not None
+        },
     }
-    return holdout.report(holdout.measured(lists, users), users) | {"baselines": baselines}
 
 
 def described(terms: Terms, network: Network) -> dict[str, Any]:

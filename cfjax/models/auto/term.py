@@ -19,7 +19,8 @@ from cfjax.scoring.model import Context
 if TYPE_CHECKING:
     from cfjax.data import Interactions
 
-_MOST_ENTRIES = 8_000_000
+_MOST_ENTRIES = 24_000_000  # of one item graph
+_FEW_REPEATS = 0.002
 
 
 def share_after(times: np.ndarray, moments: np.ndarray) -> np.ndarray:
@@ -38,7 +39,7 @@ class Past:
       view: how histories will be read.
       holdout: "time", "last", "order" or "random".
       effort: "low", "medium" or "high".
-      whole: the whole log. Read only its size, so that every holdout gets the same columns.
+      whole: facts about the whole log.
       carried: what a term leaves for its next fit, on more of the same log, by a key of its own.
     """
 
@@ -47,7 +48,7 @@ class Past:
     view: View
     holdout: str
     effort: str
-    whole: Size
+    whole: Whole
     carried: dict[Any, Any]
 
     @cached
@@ -92,7 +93,7 @@ class Past:
     @property
     def rank(self) -> int:
         """As many singular vectors as the log can support, and the effort afford."""
-        most = 64 if self.whole.huge else {"low": 128, "medium": 256, "high": 512}[self.effort]
+        most = 64 if self.whole.lean else {"low": 64, "medium": 256, "high": 512}[self.effort]
         rank = min(math.sqrt(self.whole.pairs) / 3, min(self.data.shape) / 4, most)
         return max(round(rank / 16), 1) * 16
 
@@ -111,24 +112,42 @@ class Past:
         return found.vectors
 
 
-class Size(NamedTuple):
-    """Facts about the whole log.
+class Whole(NamedTuple):
+    """Facts about the whole log, by which every holdout gets the same columns.
 
     Attributes:
+      events, pairs: how many likes it has, and distinct pairs among them.
       timed: whether it has times that differ, and terms may read them.
-      repeats: the share of its likes that repeat a pair.
+      span: its length in time, without the odd stray.
+      repeats: whether enough likes repeat a pair to learn from, and the holdout can show them.
       marked: whether its events have kinds, ratings or dislikes.
       kinds: its kinds of event, the commonest first.
-      huge: whether terms should keep to what costs a fixed amount for each event.
+      lean: whether terms should keep to what costs a fixed amount for each event.
     """
 
     events: int
     pairs: int
     timed: bool
-    repeats: float
+    span: float
+    repeats: bool
     marked: bool
     kinds: tuple[int, ...]
-    huge: bool
+    lean: bool
+
+    @classmethod
+    def of(cls, data: Interactions, holdout: str, ordered: bool, lean: bool) -> Whole:
+        events, span = data.events, 0.0
+        if ordered and events.times is not None:
+            sample = events.times[:: events.size // 100_000 + 1]
+            span = float(np.ptp(np.quantile(sample, [0.01, 0.99])) or np.ptp(events.times))
+        likes = int(np.count_nonzero(events.likes))
+        repeats = len(data) < (1 - _FEW_REPEATS) * likes and holdout in ("time", "last")
+        counts = np.zeros(0) if events.kinds is None else np.bincount(events.kinds)
+        kinds = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist()
+        values = np.zeros(1) if events.values is None else events.values
+        rated = bool(np.fmin.reduce(values) < np.fmax.reduce(values))
+        marked = likes < events.size or len(kinds) > 1 or rated
+        return cls(likes, len(data), span > 0, span or 1.0, repeats, marked, tuple(kinds), lean)
 
 
 class Term(Settings):

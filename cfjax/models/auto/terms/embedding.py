@@ -17,8 +17,10 @@ class Embedding(Term):
 
     def fit(self, past: Past) -> VectorColumns | None:
         whole = past.whole
-        helps = past.effort == "medium" and _SMALL <= whole.pairs < _DENSE * math.prod(past.data.shape)
-        if whole.huge or past.holdout == "time" or not (helps or past.effort == "high"):
+        helps = past.effort == "medium" and _SMALL <= whole.pairs < _DENSE * math.prod(
+            past.data.shape
+        )
+        if whole.lean or past.holdout == "time" or not (helps or past.effort == "high"):
             return None
         if self not in past.carried:  # later events reach the vectors through the graph alone
             past.carried[self] = self._table(past)

@@ -32,7 +32,7 @@ class Popularity(Term):
         activity = (lengths @ matrix + lengths.mean()) / (degrees + 1)
         # In the whole log's measure, so that a holdout's columns mean what the final ones do.
         columns = {"users": degrees * past.whole.pairs / matrix.nnz, "their activity": activity}
-        if past.whole.timed and not past.whole.huge:
+        if past.whole.timed and not past.whole.lean:
             columns |= _stages(past)
         return PopularityColumns(tuple(columns), np.array(list(columns.values()), np.float32))
 

@@ -11,12 +11,12 @@ class Regression(Term):
 
     count: int = setting(200, "Weights kept for each item.", at_least=1)
 
-    def fit(self, past: Past) -> GraphColumns | None:
+    def fit(self, past: Past) -> GraphColumns:
         from cfjax.graph.ridge import ease_weights
 
-        if past.whole.huge:
-            return None
         penalty = min(500, 20 + 3 * len(past.data) / past.data.shape[1])
-        neighbours = 128 if past.effort == "high" else 64
-        weights = ease_weights(past.matrix, penalty, keep=self.count, neighbours=neighbours)
+        neighbours = 32 if past.whole.lean else {"low": 32, "medium": 64, "high": 128}[past.effort]
+        weights = ease_weights(
+            past.matrix, penalty, keep=past.neighbours(self.count), neighbours=neighbours
+        )
         return GraphColumns.of(past, {"": Rows.of(weights)}, 5, propose_from="all")

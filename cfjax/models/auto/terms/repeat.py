@@ -14,7 +14,6 @@ _OWN = (
     "share of recent visits", "share of many visits", "nearness in visits", "nearness in time",
     "share of all visits", "usual gap against the wait",
 )  # fmt: skip
-_RARE = 0.002  # a log with a smaller share of repeats has too few to learn from
 
 
 class RepeatColumns(Columns):
@@ -47,7 +46,7 @@ class Repeat(Term):
     """How often and how lately the person has had the candidate, and whether it is due."""
 
     def fit(self, past: Past) -> RepeatColumns | None:
-        if past.whole.repeats < _RARE or past.holdout in ("random", "order"):
+        if not past.whole.repeats:
             return None
         likes, items = past.likes, past.data.shape[1]
         order = past.likes_by_item[1]

@@ -59,14 +59,14 @@ class SimilarUsers(Term):
 
     count: int = setting(100, "Similar users for each history.", at_least=1)
 
-    def fit(self, past: Past) -> UserColumns | None:
-        if past.whole.huge:
-            return None
+    def fit(self, past: Past) -> UserColumns:
         likes, degrees = Rows.of(past.matrix), np.maximum(past.view.degrees, 1)
         fans = likes.transposed()
         # Fans are sampled by a hash of the pair, so that a refit keeps the same ones.
-        draws = (fans.columns * 0.6180339887 + fans.owners * 0.7548776662) % 1
-        fans = fans.select(draws * fans.lengths[fans.owners] < _MOST_FANS)
+        draws = fans.columns.view(np.uint32) * np.uint32(0x9E3779B1)
+        draws += fans.owners.view(np.uint32) * np.uint32(0xC13FA9A9)
+        bars = np.minimum(_MOST_FANS / degrees.astype(float) * 2**32, 2**32 - 1).astype(np.uint32)
+        fans = fans.select(draws <= bars.repeat(fans.lengths))
         fans = fans.scaled((degrees / degrees.mean()) ** -0.25)
         scale = (np.maximum(likes.lengths, 1) ** -0.5).astype(np.float32)
         names = tuple(f"cosine to the power {power}" for power in _POWERS)

@@ -14,6 +14,9 @@ class Spectrum(Term):
     """r D^-½ V_b V_bᵀ D^½, for four bands b of the leading singular vectors."""
 
     def fit(self, past: Past) -> VectorColumns:
-        degrees, starts = past.view.degrees, [math.ceil(share * past.rank) for share in _BAND_STARTS]
+        degrees, starts = (
+            past.view.degrees,
+            [math.ceil(share * past.rank) for share in _BAND_STARTS],
+        )
         encoder = past.spectrum / np.sqrt(np.maximum(degrees, 1))[:, None]
         return VectorColumns.of(past, encoder, scale=degrees, band_starts=starts)

@@ -44,23 +44,24 @@ class Transitions(Term):
     def fit(self, past: Past) -> GraphColumns | None:
         if not past.view.ordered:
             return None
-        count = past.neighbours(self.count)
+        stepwise = past.holdout != "time"  # long after a cut, the exact order matters less
+        count = past.neighbours(self.count if stepwise else max(self.count // 2, 1))
         kinds = {"soon after": (_SOON, 1), "just after": (_NEXT, 1), "soon before": (_SOON, -1)}
         graphs = {name: transitions(past, *kind, count) for name, kind in kinds.items()}
-        if not past.whole.huge:  # a concave copy counts how many items agree, more than how much
+        if stepwise and not past.whole.lean:  # a concave copy counts how many items agree
             graphs["at all after"] = graphs["soon after"].replace(
                 values=graphs["soon after"].values ** 0.4
             )
         past.carried["transitions"] = graphs["soon after"], graphs["soon before"]
         signal = "last few" if past.holdout == "last" else "last dozen"
-        return GraphColumns.of(past, graphs, depth=64, propose_from=signal)
+        return GraphColumns.of(past, graphs, depth=64 if stepwise else 40, propose_from=signal)
 
 
 class TransitionSpectrum(Term):
     """Cosines in the low frequencies of the transitions, which reach pairs that never met."""
 
     def fit(self, past: Past) -> VectorColumns | None:
-        if not past.view.ordered or past.whole.huge:
+        if not past.view.ordered or past.whole.lean:
             return None
         from cfjax.graph.degrees import normalise
 
