@@ -6,6 +6,7 @@ python -m experiments.serving --jobs=week   # daily updates beside daily refits
 
 import contextlib
 import json
+import logging
 import os
 import re
 import socket
@@ -81,14 +82,17 @@ def _seconds(call: Callable[..., Any], *args: Any, **options: Any) -> float:
     return time.perf_counter() - began
 
 
-def _run(python: str, *words: Any) -> str:
-    command = [python, "-m", *map(str, words)]
-    done = subprocess.run(
-        command, env=os.environ | _ENVIRONMENT, cwd=ROOT, capture_output=True, text=True
-    )
-    if done.returncode:
-        raise cfjax.InputError(f"{' '.join(command)} failed: {done.stderr[-500:]}")
-    return done.stdout
+def _run(python: str, *words: Any) -> tuple[str, float]:
+    """A module's first line of output, and the seconds from its start until that."""
+    command, began = [python, "-m", *map(str, words)], time.perf_counter()
+    environment = os.environ | _ENVIRONMENT | {"PYTHONUNBUFFERED": "1"}
+    with subprocess.Popen(command, env=environment, cwd=ROOT, stdout=subprocess.PIPE) as process:
+        assert process.stdout
+        line, seconds = process.stdout.readline().decode(), time.perf_counter() - began
+        process.stdout.read()
+    if process.returncode:
+        raise cfjax.InputError(f"{' '.join(command)} failed, for the reason above.")
+    return line, seconds
 
 
 def _beside(label: str, ours: float, theirs: float, unit: str) -> list[str]:
@@ -111,10 +115,10 @@ def lists(log: pd.DataFrame, folder: Path) -> Rows:
     _run(*probe("fit"))
     command = (sys.executable, "cfjax", "recommend", auto, f"--users={data.users.ids[0]}")
     starts = [probe("start", auto), command, probe("start")]
-    python, shell, rival = np.median([[_seconds(_run, *s) for s in starts] for _ in range(5)], 0)
+    python, shell, rival = np.median([[_run(*s)[1] for s in starts] for _ in range(5)], 0)
     yield _beside("A new process to its first list, from Python", python, rival, "s")
     yield _beside("The same, from the command", shell, rival, "s")
-    ours, theirs = (json.loads(_run(*probe("warm", path))) for path in (auto, folder))
+    ours, theirs = (json.loads(_run(*probe("warm", path))[0]) for path in (auto, folder))
     yield _beside("A worker's own memory", ours["own_mb"], theirs["own_mb"], "MB")
     speedups = (f"{each['threads']:.2f}" for each in (ours, theirs))
     yield ["Requests a second on four threads, over one thread's", *speedups, ""]
@@ -122,7 +126,7 @@ def lists(log: pd.DataFrame, folder: Path) -> Rows:
     for name in flags.FLAGS.models:
         model = cfjax.LightGCN(steps=20) if name == "lightgcn" else name  # its speed is the same
         (rec := cfjax.fit(data, model, progress=False)).save(folder / "other.npz")
-        found = json.loads(_run(*probe("warm", folder / "other.npz")))
+        found = json.loads(_run(*probe("warm", folder / "other.npz"))[0])
         yield _beside(f"A warm list of {rec.model_name}", found["list_ms"], theirs["list_ms"], "ms")
 
 
@@ -164,7 +168,7 @@ def service(log: pd.DataFrame, folder: Path) -> Rows:
 
 def memory(log: pd.DataFrame, folder: Path) -> Rows:
     count, path = flags.FLAGS.requests, folder / "shop.npz"
-    printed = _run(sys.executable, "experiments.serving_probe", "memory", "cfjax", path, count)
+    printed = _run(sys.executable, "experiments.serving_probe", "memory", "cfjax", path, count)[0]
     sizes = "{first_mb:.1f} and {last_mb:.1f} MB".format(**json.loads(printed))
     yield _alone(f"A worker after {count // 20:,} and {count:,} requests", sizes)
 
@@ -173,7 +177,7 @@ def week(log: pd.DataFrame, folder: Path) -> Rows:
     """Each of the last seven days with events is predicted from all before it."""
     days = log.timestamp // _DAY
     first, *tested = np.unique(days)[-8:]
-    fitted = updated = stale = warm = cfjax.fit(log[days < first], progress=False)
+    fitted = updated = warm = cfjax.fit(log[days < first], progress=False)
     found: dict[tuple[str, bool], list[np.ndarray]] = {}
     seconds = np.zeros(2)
     for yesterday, today in zip([first, *tested], tested, strict=False):
@@ -183,7 +187,7 @@ def week(log: pd.DataFrame, folder: Path) -> Rows:
         between = time.process_time()
         warm = cfjax.fit(data, warm_start=warm, progress=False)
         seconds += between - began, time.process_time() - between
-        rivals = {"refits": fitted, "warm refits": warm, "updates": updated, "no change": stale}
+        rivals = {"refits": fitted, "warm refits": warm, "updates": updated}
         for name, rec in rivals.items():
             for repeats in (False, True):
                 result = rec.evaluate(log[days == today], 10, repeats=repeats, progress=False)
@@ -201,7 +205,7 @@ def _flags() -> None:
     default = Path(os.environ.get("CFJAX_DATA", "."), "timed/online-retail/log.csv.gz")
     flags.DEFINE_string("log", str(default), "A CSV of user_id, item_id and timestamp.")
     flags.DEFINE_list("jobs", list(JOBS)[:-1], f"Some of: {', '.join(JOBS)}.")
-    flags.DEFINE_list("models", "lightgcn,gfcf,itemknn,popular", "The other models to time.")
+    flags.DEFINE_list("models", "lightgcn,gfcf,itemknn,ials", "The other models to time.")
     flags.DEFINE_string("rival_python", sys.executable, "A Python that has implicit.")
     flags.DEFINE_integer("requests", 100_000, "How many the memory is watched over.", 20)
 
@@ -211,6 +215,7 @@ def main() -> None:
     if not Path(flags.FLAGS.log).is_file():
         raise cfjax.InputError(f"There is no file {flags.FLAGS.log}. Name a log with --log.")
     log = pd.read_csv(flags.FLAGS.log, dtype={"user_id": str, "item_id": str})
+    logging.getLogger("cfjax").setLevel("ERROR")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         if flags.FLAGS.jobs != ["week"]:
