@@ -20,7 +20,7 @@ from absl import flags
 import cfjax
 from cfjax import InputError, Interactions
 from experiments.jobs import JOBS
-from experiments.launch import launch, markdown
+from experiments.launch import check_names, launch, markdown
 
 _DATA = flags.DEFINE_list("data", "synthetic", "Benchmarks or folders.")
 _JOBS = flags.DEFINE_list("jobs", "spmm,paper_step,fast_step,topk,gfcf", f"From {', '.join(JOBS)}.")
@@ -28,6 +28,7 @@ _SHUFFLE = flags.DEFINE_boolean("shuffle", False, "Renumber users and items at r
 _BASELINE = flags.DEFINE_string(
     "baseline", None, 'A script, run as `python SCRIPT JOB FOLDER`, that prints {"seconds": ...}.'
 )
+_PYTHON = flags.DEFINE_string("baseline_python", sys.executable, "The interpreter that runs it.")
 _ROUNDS = flags.DEFINE_integer("rounds", 1, "Alternations of a warm job; medians are kept.", 1)
 
 
@@ -46,7 +47,7 @@ def _baseline_seconds(job: str, data: Interactions) -> float:
         lines = (" ".join(map(str, [user, *items.tolist()])) for user, items in enumerate(rows))
         Path(folder, "train.txt").write_text("\n".join(lines))
         command = [
-            sys.executable,
+            _PYTHON.value,
             str(_BASELINE.value),
             job,
             folder,
@@ -58,14 +59,16 @@ def _baseline_seconds(job: str, data: Interactions) -> float:
     return json.loads(done.stdout.splitlines()[-1])["seconds"]
 
 
-def _measure(name: str, data: Interactions) -> dict[str, Any]:
+def _measure(name: str, data: Interactions, cold: dict[str, float]) -> dict[str, Any]:
     job, ours, theirs = JOBS[name], [], []
     if job.runs == 1:
         jax.clear_caches()  # a cold job compiles everything itself
     for _ in range(_ROUNDS.value if job.runs > 1 else 1):
         ours.append(job.seconds(data))
         if _BASELINE.value:
-            theirs.append(_baseline_seconds(job.baseline, data))
+            theirs.append(cold.get(job.baseline) or _baseline_seconds(job.baseline, data))
+    if theirs and job.runs == 1:
+        cold[job.baseline] = theirs[0]  # a long baseline serves all the jobs set against it
     record = {"job": name, "seconds": statistics.median(ours)}
     if theirs:
         baseline = statistics.median(theirs)
@@ -77,8 +80,7 @@ def _measure(name: str, data: Interactions) -> dict[str, Any]:
 
 
 def main() -> None:
-    for name in set(_JOBS.value) - set(JOBS):
-        raise InputError(f"There is no job {name!r}. Choose from {', '.join(JOBS)}.")
+    check_names(_JOBS.value, JOBS, "job")
     lines = []
     for source in _DATA.value:
         benchmark = cfjax.load_benchmark(source)
@@ -88,8 +90,9 @@ def main() -> None:
             "shuffled": _SHUFFLE.value,
             "device": jax.default_backend(),
         }
+        cold: dict[str, float] = {}
         for name in _JOBS.value:
-            record = _measure(name, data)
+            record = _measure(name, data, cold)
             print(json.dumps(record | about), flush=True)
             if "ratio" in record:
                 figures = (f"{record[key]:.3g}" for key in ("seconds", "baseline_seconds", "ratio"))

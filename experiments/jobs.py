@@ -90,4 +90,6 @@ JOBS = {
     "topk": Job(_topk, 3, "topk_implicit"),
     "gfcf": _fit_and_rank_job(cfjax.GFCF()),
     "chebycf": _fit_and_rank_job(cfjax.ChebyCF()),
+    "auto_low": _fit_and_rank_job(cfjax.Auto(effort="low", use_order=False)),
+    "auto": _fit_and_rank_job(cfjax.Auto(use_order=False)),
 }

@@ -120,6 +120,7 @@ _SCHEDULES: dict[tuple[str, str], dict[str, Changes]] = {
         | {"steps": 400, "l2": 2e-4, "item_share": 1.0, "group_size": 160, "negatives": 256},
         "amazon-electronics": {"steps": 400, "l2": 0.015},
     },
+    ("ease", "fast"): {"yelp2018": {"penalty": 200.0, "neighbours": 200, "keep": 1000}},
     ("auto", "low"): {"": {"effort": "low"}},
     ("auto", "high"): {"": {"effort": "high"}},
     ("xsimgcl", "fast"): {

@@ -36,6 +36,8 @@ _FIGURES: dict[str, dict[str, Figure]] = {
         "yelp2018": (0.0720, 0.0593),
         "amazon-book": (0.0733, 0.0609),
     },
+    "itemknn": {"gowalla": (0.1570, 0.1214), "yelp2018": (0.0639, 0.0531)},  # BARS's logs
+    "ease": {"gowalla": (0.1765, 0.1467), "yelp2018": (0.0657, 0.0552)},  # the same
     "auto": {  # the best with code or logs behind them, by any model
         "gowalla": (0.1941, 0.1617),
         "yelp2018": (0.0748, 0.0617),

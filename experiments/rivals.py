@@ -1,16 +1,18 @@
 """`implicit`'s ALS and item kNN as cfjax models, so that `cfjax.tune` can tune them."""
 
 import warnings
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from threadpoolctl import threadpool_limits
 
 import cfjax
 from cfjax import setting
 from cfjax.data import Interactions
+from cfjax.graph.rows import Rows
 from cfjax.scoring.embeddings import Embeddings
-from cfjax.scoring.histories import Histories
+from cfjax.scoring.item_graph import ItemGraph
 from cfjax.scoring.model import Context, Model
 
 
@@ -35,44 +37,27 @@ class ALS(Model):
         }
 
     def fit(self, data: Interactions, context: Context) -> Embeddings:
-        matrix, seed, progress = data.matrix, context.seed, context.progress
-        from threadpoolctl import threadpool_limits
-
         with threadpool_limits(1, "blas"):  # as implicit asks
             model = _implicit().als.AlternatingLeastSquares(
-                **self.to_dict(), random_state=seed, use_gpu=False
+                **self.to_dict(), random_state=context.seed, use_gpu=False
             )
-            model.fit(sp.csr_matrix(matrix), show_progress=False)
+            model.fit(sp.csr_matrix(data.matrix), show_progress=False)
         return Embeddings(model.user_factors, model.item_factors)
 
 
-class _Similarities(NamedTuple):
-    matrix: sp.csr_matrix
-
-    @property
-    def height(self) -> int:
-        return self.matrix.shape[0]
-
-    def scores(self, users: np.ndarray, histories: Histories) -> Any:
-        entries = (histories.weights, (histories.owners, histories.items))
-        block = sp.csr_array(entries, (len(users), self.height))
-        return (block @ self.matrix).toarray().T.astype(np.float32)
-
-
-class ItemKNN(Model):
+class KNN(Model):
     similarity: str = setting("Cosine", "The weighting.", choices=("Cosine", "TFIDF", "BM25"))
     neighbours: int = setting(100, "Kept for each item.")
 
     def search_space(self) -> dict[str, list[Any]]:
         return {"similarity": ["Cosine", "TFIDF", "BM25"], "neighbours": [10, 30, 100, 300, 1000]}
 
-    def fit(self, data: Interactions, context: Context) -> _Similarities:
-        matrix, seed, progress = data.matrix, context.seed, context.progress
+    def fit(self, data: Interactions, context: Context) -> ItemGraph:
         kind = getattr(_implicit().nearest_neighbours, f"{self.similarity}Recommender")
         model = kind(K=self.neighbours)
         with warnings.catch_warnings(action="ignore"):  # it warns of its own conversions
-            model.fit(sp.csr_matrix(matrix, dtype=np.float64), show_progress=False)
-        return _Similarities(model.similarity)
+            model.fit(sp.csr_matrix(data.matrix, dtype=np.float64), show_progress=False)
+        return ItemGraph(Rows.of(model.similarity))
 
 
-RIVALS: dict[str, type[Model]] = {"als": ALS, "itemknn": ItemKNN}
+RIVALS: dict[str, type[Model]] = {"als": ALS, "knn": KNN}
