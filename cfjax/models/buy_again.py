@@ -18,13 +18,13 @@ class BuyAgain(Model):
     """
 
     half_life: float = setting(
-        0.3, "The share of the log's time after which a person's like counts half.", above=0
+        0.15, "The share of the log's time after which a person's like counts half.", above=0
     )
     trend_half_life: float = setting(Trending.half_life, "`Trending`'s half_life.", above=0)
 
     def search_space(self) -> dict[str, list[Any]]:
         trends = Trending().search_space()["half_life"]
-        return {"half_life": [0.03, 0.1, 0.3, 1.0, 10.0], "trend_half_life": trends}
+        return {"half_life": [0.05, 0.15, 0.4, 1.0, 10.0], "trend_half_life": trends}
 
     def fit(self, data: Interactions, context: Context) -> Repeats:
         times, span = data.events.times, 1.0
