@@ -102,7 +102,7 @@ def _run(
     train: Interactions = parts.train
     truth = parts.test.reindex(train.users, train.items).matrix[: len(train.users)]
     sizes = np.diff(truth.indptr)
-    users = np.flatnonzero(sizes * np.diff(train.matrix.indptr)).astype(np.int32)
+    users = np.flatnonzero(np.minimum(sizes, np.diff(train.matrix.indptr))).astype(np.int32)
     users = users[:: -(-len(users) // most_users)]
     with tempfile.TemporaryDirectory() as name:
         folder, python = Path(name), sys.executable if library == "cfjax" else _PYTHON.value

@@ -11,6 +11,7 @@ import cfjax
 from cfjax.models import NAMES, model_class
 from experiments import grid, presets, protocols, runs
 from experiments.launch import peak_rss_mb
+from experiments.race_plot import Result, first_to_reach
 
 MODEL_LAUNCHERS = ["train", "reproduce", "ablate", "sweep", "logs", "spectrum", "scale", "survey"]
 
@@ -200,6 +201,24 @@ def test_benchmark_prints_a_line_a_job_beside_a_baseline(python, folder):
         "gfcf",
     ]
     assert all(record["ratio"] == round(50 / record["seconds"], 2) for record in records)
+
+
+def test_the_race_tunes_on_validation_data_and_scores_the_lists(launch):
+    flags = "--data=shop --libraries=cfjax --without=auto,gfcf,chebycf --settings=settings.json"
+    assert "Run with --tune" in launch("race", flags, status=2).err
+    launch("race", f"{flags} --tune")
+    lines = launch("race", flags).out.splitlines()
+    chosen = json.loads(Path("settings.json").read_text())["shop"]["cfjax:rp3beta"]
+    shop = cfjax.load_benchmark("shop")
+    expected = cfjax.fit(shop.train, cfjax.RP3beta(**chosen)).evaluate(shop.test)["recall@20"]
+    assert json.loads(lines[1])["recall"] == pytest.approx(expected)
+    assert Path("race.png").stat().st_size
+
+
+def test_a_rival_is_met_by_the_quickest_model_that_reaches_its_best():
+    ours = [Result("cfjax", "", *point) for point in [(1, 0.1), (9, 0.3), (3, 0.2)]]
+    rivals = [Result("a", "", 8, 0.2), Result("a", "", 1, 0.05), Result("b", "", 5, 0.4)]
+    assert list(first_to_reach(ours + rivals)) == [(rivals[0], ours[2]), (rivals[2], None)]
 
 
 def test_logs_sets_models_side_by_side(launch):
