@@ -153,7 +153,7 @@ def summary(report: dict[str, Any]) -> str:
         return f"Chose {report['chosen']}."
     simple = {"Popular": report["popular"], **report.get("baselines", {})}
     best = max(simple, key=lambda name: simple[name]["recall@20"])
-    what = {"time": "new items in the log's last tenth", "last": "last items"}
+    what = {"time": "new items after the latest cuts", "last": "last items"}
     return (
         f"Chose {report['chosen']}. Recall@20 on {report['users']:,} known users' "
         f"{what.get(report['holdout'], 'held-out items')} is "

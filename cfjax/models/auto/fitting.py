@@ -95,6 +95,13 @@ class Fitting:
         """The network and its validation; nothing if the log is too small to hold anything out."""
         examples: list[Examples] = []
         start, repeats = None, self.whole.repeats
+        scored: list[tuple[Questions, Terms]] = []
+        # One period's score says too little about the next's, so the latest cuts are pooled.
+        pooled = (
+            holdouts[::-2][:3]
+            if self.by == "time" and len(holdouts) > 8
+            else holdouts[-3 if self.by == "time" else -1 :]
+        )
         for make in holdouts:
             if self.by in ("random", "order"):
                 self.carried.clear()  # the round before trained on what this one holds out
@@ -104,6 +111,7 @@ class Fitting:
             holdout, terms, asked = made, self._terms(made.train), questions[-1]
             start = start or starting_network(terms, asked.histories, repeats)
             _check_names(start, terms)
+            scored += [(asked, terms)] * (make in pooled)
             for each in questions:
                 examples += examples_of(terms, start, each, repeats)
         if start is None:
@@ -112,7 +120,7 @@ class Fitting:
         if count >= FEWEST_EXAMPLES:
             members = fitted_members(start, examples, self.context.seed, self.effort)
         found = {"learned_for": self.by, "learned_from": self.whole.events, "examples": count}
-        return Network.mean_of(members), found | report.validated(holdout, asked, terms, members)
+        return Network.mean_of(members), found | report.validated(holdout.by, scored, members)
 
 
 def _check_names(network: Network, terms: Terms) -> None:

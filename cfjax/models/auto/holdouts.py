@@ -15,7 +15,7 @@ from cfjax.scoring.histories import Histories
 FEWEST_EXAMPLES = 30  # with fewer, learned weights would be noise
 _QUESTIONS = 40_000  # at the default effort
 _EVENTS_IN_ALL = 4e6  # that the terms are built on, over all the holdouts
-_MOST_CUTS, _EVENTS_A_CUT = 14, 14_000
+_MOST_CUTS, _EVENTS_A_CUT, _FEW_RETURN = 14, 14_000, 1000
 
 
 class Questions(NamedTuple):
@@ -32,11 +32,12 @@ Round = Callable[[], tuple[Holdout, list[Questions]]]
 def rounds(data: Interactions, by: str, effort: float) -> list[Round]:
     """What makes each holdout. The last is the most like the use. No seed changes them."""
     wanted, (users, _), size = int(_QUESTIONS * effort), data.shape, data.events.size
-    most = int(np.clip(effort * _EVENTS_IN_ALL / size, 1, 6 * effort))
+    most = int(np.clip(effort * _EVENTS_IN_ALL / size, 1, 8 * effort))
     if by == "time" and (returning := _returning(data)) >= FEWEST_EXAMPLES:
         # Where few come back after a cut, more cuts make up for it.
-        cuts = round(min(wanted / 4 / returning, effort * size / _EVENTS_A_CUT))
-        cuts = int(np.clip(cuts, min(most, 3), min(4 * most, _MOST_CUTS)))
+        cuts = round(min(wanted / 2 / returning, effort * size / _EVENTS_A_CUT))
+        affordable = min(4 * most, _MOST_CUTS) if returning < _FEW_RETURN else most
+        cuts = int(np.clip(cuts, min(most, 3), affordable))
         shares = 1 - HORIZON - np.arange(cuts)[::-1] * min(0.06, 0.42 / cuts)
         return [partial(_asked, wanted // cuts, Holdout.at_cut, data, share) for share in shares]
     if by in ("time", "last"):

@@ -4,15 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from cfjax.evaluation.holdout import Holdout, measured
+from cfjax.evaluation.holdout import measured
 from cfjax.graph.rows import Rows
 from cfjax.models.auto.blend import Blend, Terms
 from cfjax.models.auto.holdouts import Questions
 from cfjax.models.auto.network import Network, member_of
 from cfjax.models.auto.people import People
+from cfjax.scoring.histories import Histories
 from cfjax.scoring.popularity import Popularity
+from cfjax.scoring.scorer import Scorer
 
-_MOST_SCORED, _K = 2000, 20
+_MOST_SCORED, _K = 3000, 20
 # The terms whose own proposals are a well-known method.
 _SIMPLE = {
     "trend": "trending",
@@ -23,45 +25,46 @@ _SIMPLE = {
 
 
 def validated(
-    holdout: Holdout, asked: Questions, terms: Terms, members: list[Network]
+    by: str, holdouts: list[tuple[Questions, Terms]], members: list[Network]
 ) -> dict[str, Any]:
-    """Scores on new items, beside simple methods'. Each user gets the member that never saw them."""
-    seen = Rows.of(asked.histories.seen.to_scipy().copy()).to_scipy().sign()
-    new = asked.answers - asked.answers.multiply(seen)
-    rows = np.flatnonzero(np.diff(new.indptr))[:_MOST_SCORED]
-    if not len(rows):
+    """The mean scores on new items over some holdouts, beside those of simple methods."""
+    each = [_scores(*holdout, members, _MOST_SCORED // len(holdouts)) for holdout in holdouts]
+    if not (each := [scores for scores in each if scores[0]]):
         return {}
-    users, histories, truth = (
-        asked.users[rows],
-        asked.histories.take(rows),
-        new[rows].sorted_indices(),
-    )
-    lists = np.full((len(users), _K), -1, np.int32)
+    means = {
+        name: {
+            metric: float(np.mean([scores[name][metric] for _, scores in each])) for metric in own
+        }
+        for name, own in each[0][1].items()
+    }
+    found = {name: means.pop(name) for name in ("validation", "popular")}
+    return {"holdout": by, "users": sum(users for users, _ in each), **found, "baselines": means}
+
+
+def _scores(asked: Questions, terms: Terms, members: list[Network], most: int) -> tuple[int, Any]:
+    """Each user is scored by the member that never saw them."""
+    seen = Rows.of(asked.histories.seen.to_scipy()).to_scipy().sign()
+    new = asked.answers - asked.answers.multiply(seen)
+    if not len(rows := np.flatnonzero(np.diff(new.indptr))[:most]):
+        return 0, {}
+    users, histories, anything = asked.users[rows], asked.histories.take(rows), terms.view.ones > 0
+
+    def listed(scorer: Scorer, some: Histories) -> np.ndarray:
+        return scorer.scores(np.full(some.size, -1), some).best(_K, anything, some.seen).items
+
+    lists = {"validation": np.full((len(users), _K), -1, np.int32)}
     for number, member in enumerate(members):
         if len(own := np.flatnonzero(member_of(users, len(members)) == number)):
-            some = histories.take(own)
-            lists[own] = (
-                Blend(terms, member)
-                .scores(users[own], some)
-                .best(_K, terms.view.ones > 0, some.seen)
-                .items
-            )
-    people, everyone = People(histories, terms.view), Popularity(terms.view.degrees)
-    alone = {
-        _SIMPLE[name]: each.propose(people, _K)
-        for name, each in terms.columns.items()
-        if name in _SIMPLE
-    }
-    popular = everyone.scores(users, histories).best(_K, terms.view.ones > 0, histories.seen).items
-    return {
-        "holdout": holdout.by,
-        "users": len(users),
-        "validation": measured(lists, truth),
-        "popular": measured(popular, truth),
-        "baselines": {
-            name: measured(items, truth) for name, items in alone.items() if items is not None
-        },
-    }
+            lists["validation"][own] = listed(Blend(terms, member), histories.take(own))
+    lists["popular"], people = (
+        listed(Popularity(terms.view.degrees), histories),
+        People(histories, terms.view),
+    )
+    for name in (name for name in terms.columns if name in _SIMPLE):
+        if (items := terms.columns[name].propose(people, _K)) is not None:
+            lists[_SIMPLE[name]] = items
+    truth = new[rows].sorted_indices()
+    return len(users), {name: measured(items, truth) for name, items in lists.items()}
 
 
 def described(terms: Terms, network: Network) -> dict[str, Any]:

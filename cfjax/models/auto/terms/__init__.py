@@ -9,6 +9,7 @@ from cfjax.models.auto.terms.neighbours import Neighbours
 from cfjax.models.auto.terms.popularity import Popularity
 from cfjax.models.auto.terms.regression import Regression
 from cfjax.models.auto.terms.repeat import Repeat
+from cfjax.models.auto.terms.similar_moments import SimilarMoments
 from cfjax.models.auto.terms.similar_users import SimilarUsers
 from cfjax.models.auto.terms.spectrum import Spectrum
 from cfjax.models.auto.terms.transitions import Transitions, TransitionSpectrum
@@ -22,6 +23,7 @@ DEFAULT = (
     Embedding(),
     Transitions(),
     TransitionSpectrum(),
+    SimilarMoments(),
     Attributes(),
     Kinds(),
     Trend(),
@@ -32,5 +34,5 @@ DEFAULT = (
 
 __all__ = [
     "DEFAULT", "Attributes", "Embedding", "History", "Kinds", "Neighbours", "OfModel", "Popularity",
-    "Regression", "Repeat", "SimilarUsers", "Spectrum", "TransitionSpectrum", "Transitions", "Trend",
+    "Regression", "Repeat", "SimilarMoments", "SimilarUsers", "Spectrum", "TransitionSpectrum", "Transitions", "Trend",
 ]  # fmt: skip

@@ -5,7 +5,16 @@ import numpy as np
 from cfjax.models.auto.people import People
 from cfjax.models.auto.term import Columns, Past, Term
 
-_NAMES = ("length", "popularity", "idle time", "last gap", "duration", "last visit's size")
+_NAMES = (
+    "length",
+    "popularity",
+    "variety",
+    "idle time",
+    "last gap",
+    "duration",
+    "last visit",
+    "visits",
+)
 
 
 class HistoryColumns(Columns):
@@ -15,18 +24,20 @@ class HistoryColumns(Columns):
         return people.once(self, self._facts)
 
     def _facts(self, people: People) -> np.ndarray:
-        histories, view = people.histories, people.view
+        histories, view, owners = people.histories, people.view, people.histories.owners
         (starts, items), facts = histories.events[:2], np.zeros((len(_NAMES), people.size), "f")
         facts[0], sizes = starts[1:] - starts[:-1], np.log1p(view.degrees[items])
-        facts[1] = np.bincount(histories.owners, sizes, people.size) / np.maximum(facts[0], 1)
-        if len(self.names) > 2 and len(items):
-            last, firsts = people.last_times, np.minimum(starts[:-1], len(items) - 1)
-            earlier = people.times[[np.maximum(starts[1:] - 2, firsts), firsts],]
-            facts[2] = (people.now - last) / view.span
-            facts[3:5] = (last - earlier) / view.span
-            facts[2:5] = np.log(facts[2:5].clip(0) + 1e-6)
-            recent = last[histories.owners] - people.times <= 5e-5 * view.span
-            facts[5] = np.bincount(histories.owners, recent, people.size)
+        facts[1] = np.bincount(owners, sizes, people.size) / np.maximum(facts[0], 1)
+        facts[2] = np.diff(people.signals.starts) / np.clip(facts[0], 1, None)
+        if len(self.names) > 3 and len(items):
+            times, last, moment = people.times, people.last_times, 5e-5 * view.span
+            firsts = np.minimum(starts[:-1], len(items) - 1)
+            facts[3] = people.now - last
+            facts[4:6] = last - times[[np.maximum(starts[1:] - 2, firsts), firsts],]
+            facts[3:6] = np.log(facts[3:6].clip(0) / view.span + 1e-6)
+            facts[6] = np.bincount(owners, last[owners] - times <= moment, people.size)
+            begins = (times[1:] - times[:-1] > moment) & (owners[1:] == owners[:-1])
+            facts[7] = np.bincount(owners[1:], begins, people.size)
         return facts[: len(self.names), :, None]
 
 
@@ -34,4 +45,4 @@ class History(Term):
     """The history's length and taste for the popular; with times, how lately and fast it grew."""
 
     def fit(self, past: Past) -> HistoryColumns:
-        return HistoryColumns(_NAMES if past.whole.timed else _NAMES[:2])
+        return HistoryColumns(_NAMES if past.whole.timed else _NAMES[:3])
