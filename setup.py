@@ -34,7 +34,7 @@ setup(
         "absl-py>=2.0",
         "charset-normalizer>=3.4",
         "chex>=0.1.90",
-        "duckdb>=1.4.4",
+        "duckdb>=1.5",
         "filelock>=3.13",  # JAX needs it to bound its cache
         "flax>=0.12.8",
         "jax>=0.10",
