@@ -35,7 +35,6 @@ setup(
         "charset-normalizer>=3.4",
         "chex>=0.1.90",
         "duckdb>=1.5",
-        "filelock>=3.13",  # JAX needs it to bound its cache
         "flax>=0.12.8",
         "jax>=0.10",
         "jaxlib>=0.10",
@@ -48,7 +47,6 @@ setup(
         "numpy>=2.1.3",
         "optax>=0.2.6",
         "pandas>=2.2.3",
-        "platformdirs>=4",
         "pooch>=1.8",
         "psutil>=5.9.5",
         "python-calamine>=0.4",

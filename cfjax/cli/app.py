@@ -1,5 +1,7 @@
 """Picks the command, parses its flags, and prints help. Nothing here waits for JAX."""
 
+import atexit
+import gc
 import inspect
 import sys
 import textwrap
@@ -9,7 +11,6 @@ from absl import flags
 
 import cfjax
 from cfjax._base.errors import InputError
-from cfjax.cli import process
 from cfjax.cli.arguments import check_given, check_outputs, flag_files
 from cfjax.cli.commands import COMMANDS
 from cfjax.cli.console import reporting
@@ -80,8 +81,9 @@ def _run(words: Sequence[str]) -> None:
 
 def main(argv: Sequence[str] | None = None) -> None:
     if argv is None:
-        process.spare_collections()
-        if sys.argv[1:2] in (["fit"], ["backtest"], ["demo"]):
-            process.keep_compiled_programs()
+        # The process is ours. The collector's passes over the libraries' objects, as they load
+        # and again at the exit, would be two fifths of a short command.
+        gc.set_threshold(20_000)
+        atexit.register(gc.freeze)
     with reporting("cfjax"):
         _run(sys.argv[1:] if argv is None else argv)

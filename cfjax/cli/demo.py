@@ -1,6 +1,7 @@
 """The tour that `cfjax demo` prints."""
 
 import cfjax
+from cfjax.cli.rehearsal import rehearsing
 from cfjax.evaluation.backtest.report import name_of, reason_in_words
 from cfjax.serving.backtesting import baselines
 
@@ -16,9 +17,10 @@ def show_demo(report: str | None) -> None:
     )
     models = [cfjax.Auto(effort="low"), *baselines(repeats=True)]
     folds = 4 if report else 1  # only the report has curves
-    result = cfjax.backtest(
-        shop, models, folds=folds, repeats=True, names=names, samples=2, progress=False
-    )
+    with rehearsing():
+        result = cfjax.backtest(
+            shop, models, folds=folds, repeats=True, names=names, samples=2, progress=False
+        )
     print(result)
     for sample in result.samples:
         latest = ", ".join(name_of(item, result.names) for item in sample.history[:2])
