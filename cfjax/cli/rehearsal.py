@@ -40,4 +40,6 @@ if __name__ == "__main__":
     from cfjax.models.auto.terms import Popularity
 
     # With no graph to build, a fit goes straight to the network.
-    cfjax.fit(cfjax.data.synthetic_log(200, 50), cfjax.Auto(effort="low", terms=(Popularity(),)))
+    fitted = cfjax.fit(
+        cfjax.data.synthetic_log(200, 50), cfjax.Auto(effort="low", terms=(Popularity(),))
+    )

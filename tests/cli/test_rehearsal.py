@@ -3,7 +3,7 @@ import runpy
 from numba.core import event
 
 from cfjax.cli import rehearsal
-from cfjax.models.auto import learning
+from cfjax.models.auto.holdouts import FEWEST_EXAMPLES
 
 
 def test_a_helper_starts_only_when_a_kernel_compiles_and_ends_with_the_block(monkeypatch):
@@ -23,10 +23,6 @@ def test_a_helper_starts_only_when_a_kernel_compiles_and_ends_with_the_block(mon
     assert [process.returncode is not None for process in started] == [True]
 
 
-def test_the_helpers_fit_reaches_the_network(monkeypatch):
-    calls, learn = [], learning.fitted_members
-    monkeypatch.setattr(
-        learning, "fitted_members", lambda *a, **k: calls.append(a) or learn(*a, **k)
-    )
-    runpy.run_path(rehearsal.__file__, run_name="__main__")
-    assert calls
+def test_the_helpers_fit_learns_a_network():
+    fitted = runpy.run_path(rehearsal.__file__, run_name="__main__")["fitted"]
+    assert fitted.tuning["examples"] >= FEWEST_EXAMPLES
