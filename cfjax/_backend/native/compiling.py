@@ -2,10 +2,11 @@
 
 import contextlib
 import functools
+import gc
 import hashlib
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -92,6 +93,18 @@ def _writable(kind: Any) -> Any:
     return kind.copy(readonly=False) if isinstance(kind, types.Array) else kind
 
 
+@contextlib.contextmanager
+def _no_collections() -> Iterator[None]:
+    """The compiler makes so many objects that looking for cycles takes a seventh of its time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
 class _Kernel(CPUDispatcher):
     """Read-only arrays (JAX's, and mapped files) share the code compiled for writable ones."""
 
@@ -100,6 +113,12 @@ class _Kernel(CPUDispatcher):
         self._aliases: set[tuple[Any, ...]] = set()
         if Path(function.__code__.co_filename).is_file():
             self._cache = _Cache(function)
+        self._callee = CPUDispatcher(function, targetoptions=options | {"no_cpython_wrapper": True})
+
+    @property
+    def _numba_type_(self) -> Any:
+        """Other kernels link a form that Python cannot call, which compiles sooner."""
+        return types.Dispatcher(self._callee)
 
     @global_compiler_lock
     def _compile_for_args(self, *args: Any) -> Any:
@@ -108,7 +127,8 @@ class _Kernel(CPUDispatcher):
             for arg in args
         )
         compiled = tuple(map(_writable, given))
-        entry = self.compile(compiled)
+        with _no_collections():
+            entry = self.compile(compiled)
         if given != compiled and given not in self._aliases:
             self._aliases.add(given)
             self._insert([kind._code for kind in given], entry, False)
