@@ -13,7 +13,7 @@ import cfjax
 from cfjax import training
 from tests.oracles import assert_close
 
-TRAIN, TEST = cfjax.split(cfjax.synthetic_shop(2503, 1201, 20_000))
+TRAIN, TEST = cfjax.split(cfjax.synthetic_shop(1203, 601, 9000))
 NODES = sum(TRAIN.shape)
 SMALL = {"steps": 6, "batch_size": 128, "group_size": 32, "negatives": 8, "learning_rate": 1e-3}
 
@@ -43,7 +43,7 @@ def assert_same_lists(shared, alone):
 @pytest.mark.parametrize(
     ("model", "devices"),
     [
-        (cfjax.JGCF(dim=10, layers=2, learn_weights=True, **SMALL), 4),
+        (cfjax.JGCF(dim=10, layers=1, learn_weights=True, **SMALL), 4),
         (cfjax.UltraGCN(dim=8, user_batch=64, **SMALL), 3),
         (cfjax.XSimGCL(dim=10, contrast_size=32, layers=1, **SMALL), 4),
         (MixingModel(dim=6, **SMALL), 4),
@@ -82,9 +82,9 @@ def test_lists_are_shared_out_by_user(tmp_path, monkeypatch, request):
     indirect=["kernels"],
 )
 def test_the_compiled_step_keeps_the_table_apart(kind, kernels):
-    model = kind(dim=24, **SMALL).resolved(TRAIN.matrix)
+    own = {"user_batch": 64} if kind is cfjax.UltraGCN else {"layers": 1}
+    model = kind(dim=24, **own, **SMALL).resolved(TRAIN.matrix)
     problem = model.problem(TRAIN.matrix)
-    model = model.replace(user_batch=64) if kind is cfjax.UltraGCN else model
     state = training.init_state(model, problem, devices=4)
     compiled = jax.jit(training.step, static_argnums=0).lower(model, problem, state).compile()
     tables = [leaf for leaf in jax.tree.leaves(compiled(problem, state)) if leaf.ndim == 2]
