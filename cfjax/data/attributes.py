@@ -54,7 +54,7 @@ class Attribute(NamedTuple):
     def tokens(self) -> sparse.csr_array:
         answers = [_YES_OR_NO.get(str(value).casefold()) for value in self.values.ids[:7]]
         if answers and None not in answers:  # Items are not alike for lacking the same thing.
-            return self.matrix[:, np.flatnonzero(answers)]
+            return self.matrix[:, np.flatnonzero(np.array(answers))]
         if self.kind == "values" or not len(self.values):
             return self.matrix
         if self.kind == "words":

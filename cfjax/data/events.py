@@ -101,6 +101,19 @@ class Events(NamedTuple):
         columns = {name: column[places] for name, column in self.columns.items()}
         return Events(starts_of(ends - firsts), **columns)
 
+    def moved(
+        self, rows: np.ndarray, columns: np.ndarray, user_count: int, in_order: bool
+    ) -> tuple[Events, np.ndarray]:
+        """The events under new user and item indices, but for those at -1; and their old places."""
+        owners, targets = rows[self.users], columns[self.items].astype(np.int32, copy=False)
+        kept = np.flatnonzero((owners >= 0) & (targets >= 0))
+        keys = targets if self.times is None and not in_order else self.times
+        # Sorting the old places as if they were items gives the new order.
+        times = None if keys is None else keys[kept]
+        starts, places, *_ = Events.of(owners[kept], user_count, True, items=kept, times=times)
+        moved = {name: part[places] for name, part in (self.columns | {"items": targets}).items()}
+        return Events(starts, **moved), places
+
 
 class Pairs(NamedTuple):
     """The distinct (user, item) pairs of some events, as in a CSR matrix.

@@ -38,7 +38,7 @@ def entries_of(matrix: Any) -> sparse.coo_array:
 
     if len(matrix.shape) != 2:
         raise InputError(f"Expected a users x items matrix, but the shape is {matrix.shape}.")
-    check_size(*matrix.shape, getattr(matrix, "nnz", 0))
+    check_size(matrix.shape[0], matrix.shape[1], getattr(matrix, "nnz", 0))
     if matrix.dtype.kind == "c":
         raise InputError("The matrix holds complex numbers.")
     if not hasattr(matrix, "n_batch"):

@@ -255,6 +255,7 @@ class Interactions:
             part,
             events=part.events._replace(starts=part.events.starts[np.append(kept, True)]),
             users=Vocabulary(self.users.ids[kept]),
+            bare=False,
             # These may quote an id.
             report={k: v for k, v in self.report.items() if k != "time_problem"} | {"notices": []},
         )
@@ -300,26 +301,17 @@ class Interactions:
         self, rows: np.ndarray, columns: np.ndarray, users: Vocabulary, items: Vocabulary
     ) -> Interactions:
         """Moves user u to `rows[u]` and item i to `columns[i]`. Events sent to -1 are left out."""
-        owners, targets = rows[self.events.users], columns[self.events.items]
-        kept = np.flatnonzero((owners >= 0) & (targets >= 0))
-        # Sorting the old places as if they were items gives the new order.
-        keys = np.zeros(len(kept), np.int8) if self.ordered else targets[kept]
-        if self.events.times is not None:
-            keys = self.events.times[kept]
-        moved = Events.of(owners[kept], len(users), items=kept, times=keys)
-        places = moved.items
-        parts = {name: column[places] for name, column in self.events.columns.items()}
-        events = Events(moved.starts, **parts | {"items": targets[places].astype(np.int32)})
+        events, places = self.events.moved(rows, columns, len(users), self.ordered)
         repeats = None if self.repeats is None else self.repeats[places]
         return dataclasses.replace(
             self, events=events, users=users, items=items, repeats=repeats, bare=False
         )
 
-    def fingerprint(self) -> str:
-        """A SHA-256 of the ids, and of the pairs with their weights and first times."""
+    def fingerprint(self, times: bool = True) -> str:
+        """A SHA-256 of the ids, and of the pairs with their weights and, if asked, first times."""
         arrays = [self.matrix.indptr, self.matrix.indices, self.matrix.data]
         arrays += [*self.users.to_arrays().values(), *self.items.to_arrays().values()]
-        return forms.digest(arrays if self.times is None else [*arrays, self.times])
+        return forms.digest([*arrays, self.times] if times and self.times is not None else arrays)
 
     def events_fingerprint(self) -> str:
         """A SHA-256 of the ids and of every event, in order."""

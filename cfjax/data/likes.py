@@ -55,7 +55,7 @@ def weigh(
     if kinds is not None:
         against = [index for index, name in enumerate(kind_names) if is_against(name)]
         faults |= {f"kind {kind_names[index]!r}": kinds == index for index in against}
-    likes = np.True_
+    likes = np.ones((), bool)
     for reason, faulty in {**faults, **(dislikes or {})}.items():
         count_dropped(report, reason, int(np.count_nonzero(likes & faulty)), still_seen=True)
         likes = likes & ~faulty

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -54,8 +54,9 @@ def merge(log: Interactions, more: Interactions) -> tuple[Interactions, Interact
         )
         columns[name] = _spliced(held, places, added[name])
     whole = Events(old.starts + new.starts, **columns)
+    changes: dict[str, Any] = {"kinds": kind_names, "bare": log.bare and more.bare}
     log = dataclasses.replace(
-        log, events=whole, users=users, items=items, kinds=kind_names, repeats=None, split_by=None
+        log, events=whole, users=users, items=items, repeats=None, split_by=None, **changes
     )
     return log, dataclasses.replace(log, events=Events(new.starts, **added), report=more.report)
 
@@ -99,13 +100,13 @@ def _kinds(log: Interactions, more: Interactions) -> tuple[np.ndarray | None, tu
     """The new events' kinds, and the log's names with any new ones. A missing kind is ""."""
     if log.events.kinds is None:
         return None, ()
-    given = more.kinds or ("",)
+    given = more.kinds or ("",) * bool(more.events.size)
     keys = {kind_key(name): at for at, name in enumerate(log.kinds)}
     names = log.kinds + tuple(name for name in given if kind_key(name) not in keys)
     if len(names) > np.iinfo(np.int16).max:
         raise InputError(f"{len(names):,} kinds of event are too many.")
     codes = np.array(
-        [names.index(name) if name in names else keys[kind_key(name)] for name in given]
+        [names.index(name) if name in names else keys[kind_key(name)] for name in given], int
     )
     own = more.events.kinds
     return codes[np.zeros(more.events.size, int) if own is None else own], names

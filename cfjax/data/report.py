@@ -1,7 +1,7 @@
 """The account of what reading did to a source."""
 
 import logging
-from typing import Any
+from typing import Any, SupportsInt
 
 logger = logging.getLogger("cfjax")
 
@@ -27,10 +27,10 @@ def notify(report: Report, message: str) -> None:
     report["notices"].append(message)
 
 
-def count_dropped(report: Report, reason: str, rows: int, still_seen: bool = False) -> None:
+def count_dropped(report: Report, reason: str, rows: SupportsInt, still_seen: bool = False) -> None:
     """Counts rows that make no edge. Those that are `still_seen` stay among the events."""
-    if rows:
-        report["dropped"][reason] = report["dropped"].get(reason, 0) + int(rows)
+    if rows := int(rows):
+        report["dropped"][reason] = report["dropped"].get(reason, 0) + rows
         counted = f"{rows:,} {'row' if rows == 1 else 'rows'}"
         fate = f"Took {counted} as seen but no like" if still_seen else f"Dropped {counted}"
         notify(report, f"{fate}: {reason}.")

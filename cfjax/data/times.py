@@ -41,7 +41,7 @@ def times_of_numbers(numbers: np.ma.MaskedArray, keep: np.ndarray, counters: boo
         return Times(np.ma.array(ticked, mask=numbers.mask), MICROSECONDS)
     ticks = unix_ticks(present)
     if numbers.dtype.kind == "i":
-        return Times(numbers.astype(np.int64, copy=False), ticks)
+        return Times(np.ma.asarray(numbers, np.int64), ticks)
     plain = np.where(usable, numbers.data, 0)
     scale = MICROSECONDS if (plain != np.floor(plain)).any() else 1
     if ticks:  # Nothing is finer than a nanosecond.

@@ -1,6 +1,8 @@
 """A column of ids, as indices into a vocabulary. The rules look at distinct values only."""
 
 import decimal
+import itertools
+import operator
 import re
 from typing import NamedTuple
 
@@ -9,7 +11,7 @@ import numpy as np
 from cfjax._base.errors import InputError
 from cfjax.data.escapes import unescaped
 from cfjax.data.reading.cells import as_lists, flattened, is_record, objects, split_at
-from cfjax.data.reading.columns import LISTS, Role, spelling
+from cfjax.data.reading.columns import ID, ITEM, LISTS, USER, Role, spelling
 from cfjax.data.reading.table import Table
 from cfjax.data.reading.values import MISSING
 from cfjax.data.report import notify
@@ -140,10 +142,8 @@ def _number(text: str) -> int | None:
 
 def _tidied(table: Table, role: Role, texts: list[str]) -> list[str]:
     """Undoes what exports do to ids. A blank one becomes empty."""
-    trimmed = [text.strip(_PADDING) for text in texts]
-    padded = (
-        0 if trimmed == texts else sum(a != b for a, b in zip(texts, trimmed, strict=True) if b)
-    )
+    trimmed = list(map(str.strip, texts, itertools.repeat(_PADDING)))
+    padded = sum(itertools.compress(map(operator.ne, texts, trimmed), trimmed))
     whole = not table.exact and all(map(_WHOLE.fullmatch, filter(None, trimmed)))
     # Blanks are padding when they surround numbers or most ids. Otherwise they are part of the id.
     if table.from_text and not table.exact and (whole or 2 * padded > sum(map(bool, trimmed))):
@@ -154,23 +154,17 @@ def _tidied(table: Table, role: Role, texts: list[str]) -> list[str]:
         texts = [text[:-2] if text.endswith((".0", ",0")) else text for text in texts]
     elif table.from_text:
         texts = [unescaped(text) if text[:1] == "'" else text for text in texts]
-    if role.name in ("user", "item", "id") and not table.exact:
-        short = (
-            []
-            if whole
-            else [
-                text
-                for text in texts
-                if text and (text[0] in "#\\" or len(text) < 5 or "E+" in text)
-            ]
-        )
-        found = {advice: filter(odd.fullmatch, short) for odd, advice in _ODDITIES.items()}
-        if padded:
-            found["Its spaces count as part of it."] = filter(
-                lambda t: t != t.strip(_PADDING), texts
-            )
-        for advice, examples in found.items():
-            if example := min(examples, default=None):
-                where = table.describe(role)
-                notify(table.report, f"{example[:60]!r} in the {where} was kept as typed. {advice}")
+    if role in (USER, ITEM, ID) and not table.exact and (padded or not whole):
+        _notice_oddities(table, role, texts, bool(padded))
     return texts
+
+
+def _notice_oddities(table: Table, role: Role, texts: list[str], some_padded: bool) -> None:
+    suspects = [text for text in texts if len(text) < 5 or text[0] == "#" or "E+" in text]
+    found = {advice: [*filter(odd.fullmatch, suspects)] for odd, advice in _ODDITIES.items()}
+    if some_padded:
+        found["Its spaces count as part of it."] = [t for t in texts if t != t.strip(_PADDING)]
+    for advice, examples in found.items():
+        if example := min(filter(None, examples), default=None):
+            where = table.describe(role)
+            notify(table.report, f"{example[:60]!r} in the {where} was kept as typed. {advice}")

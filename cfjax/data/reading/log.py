@@ -91,7 +91,7 @@ def read_more(source: Any, like: Interactions, **options: Any) -> Interactions:
     """
     if isinstance(source, Interactions):
         return read(source, **options)
-    own = {"min_value": like.min_value, "weighted": like.weighted}
+    own: dict[str, Any] = {"min_value": like.min_value, "weighted": like.weighted}
     given = {
         name: value for name, value in options.items() if value is not None and value is not False
     }

@@ -191,7 +191,7 @@ def block_events(text: str, layout: Layout) -> pd.DataFrame:
         for line in block.split("\n")
         if (fields := entries_of(line, separator))
     ]
-    columns = dict(enumerate(itertools.zip_longest(*rows))) or {0: [], 1: []}
+    columns = dict(enumerate(itertools.zip_longest(*rows))) or {0: (), 1: ()}
     frame = pd.DataFrame(columns, dtype=object)
     names = ["item", "user"]
     for at in range(2, frame.shape[1]):

@@ -78,7 +78,7 @@ def read_attributes(source: Any, id_col: Column = None) -> Attributes:
         count_dropped(table.report, "no id", np.count_nonzero(~keep))
         require_rows(int(keep.sum()), table.report)
         owners[keep], items = in_use(owners[keep], ids)
-        columns = {}
+        columns: dict[str, Attribute] = {}
         for role in table.every(ATTRIBUTE):
             name = re.sub(r":(token|float)(_seq)?$", "", str(table.columns[role]))
             if spelling(name) not in ("", "unnamed0"):  # That is a frame's row numbers.

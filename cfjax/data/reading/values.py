@@ -50,12 +50,12 @@ _ZONED = rf"""regexp_replace(regexp_replace(regexp_replace(x,
     '{_CLOCK_END} ?(UTC|GMT|Z)$', '\1+00'),
     '{_CLOCK_END}([-+])(\d(:\d\d)?)$', '\1\20\3')"""
 # Time zones are slow, so the commonest form skips them. Without the test for four digits, DuckDB
-# would read 01/02/24 as a day in the year 1.
+# would read 01/02/24 as a day in the year 1. Named zones get a cast of their own, since DuckDB
+# 1.4 carries one over to the rows below.
 _ISO_TIME = rf"""CASE
     WHEN x LIKE '____-__-_____:__:__' THEN epoch_us(try_cast(x AS TIMESTAMP))
     WHEN regexp_matches(x, '^\d{{4}}\D') THEN epoch_us(coalesce(
-        CASE WHEN NOT (contains(x, 'GMT') OR contains(x, 'UTC'))
-            THEN try_cast(x AS TIMESTAMPTZ) END,
+        CASE WHEN NOT regexp_matches(x, '[A-Za-z]{{2}}') THEN try_cast(x AS TIMESTAMPTZ) END,
         try_cast(regexp_replace({_ZONED}, '([T ]\d\d?:\d\d)([-+])', '\1:00\2') AS TIMESTAMPTZ)))
     END"""
 _PLAIN_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?", re.ASCII)
@@ -106,7 +106,7 @@ def read_times(table: Table, keep: np.ndarray, time_format: str | None) -> Times
     """Each row's time. Dates become microseconds since 1970 (UTC)."""
     plain, counters = table.plain(TIME), table.habits.get("counters", False)
     if plain is not None and plain.dtype.kind == "M":
-        return Times(plain.astype("M8[us]", copy=False).view(np.int64), MICROSECONDS)
+        return Times(np.ma.asarray(plain.astype("M8[us]", copy=False).view(np.int64)), MICROSECONDS)
     if time_format is None:
         if plain is not None and plain.dtype.kind != "b":
             return times_of_numbers(plain, keep, counters)
