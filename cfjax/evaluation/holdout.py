@@ -45,6 +45,8 @@ def has_order(data: Interactions) -> bool:
     if not data.ordered or (events.times is not None and events.times.min() < events.times.max()):
         return data.ordered
     users, lengths = events.users, np.diff(events.starts)
+    if ((np.diff(events.items) > 0) | (np.diff(users) > 0)).all():
+        return False
     place = (np.arange(events.size) - events.starts[users] + 0.5) / lengths[users]
     counts = np.bincount(events.items)
     means = np.bincount(events.items, place) / np.maximum(counts, 1)

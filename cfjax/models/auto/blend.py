@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from cfjax.data import Interactions
 
 PEOPLE_A_PIECE = 32  # whose columns stay in the cache
-_CANDIDATES_A_PIECE = 1 << 14
+_CANDIDATES_A_PIECE, _SCORES_A_PASS = 1 << 14, 1 << 20
 
 
 class Terms(Tree):
@@ -232,11 +232,17 @@ class Shortlisted(NamedTuple):
             barred = hidden if histories is self.histories else hidden.take(rows)
             shortlist = _Shortlist.of(self.blend, histories, with_own)
             found = best_among(shortlist.items, shortlist.scores, k, allowed, barred)
-            short = found.scores[:, -1] < shortlist.floor[:, 0]
-            for row in np.flatnonzero(short & ~histories.cold)[:, None] if short.any() else ():
-                everything = np.flatnonzero(allowed)[None]
-                scores = _Shortlist.of(self.blend, histories.take(row), with_own).at(everything)
-                found.put(row, best_among(everything, scores, k, allowed, barred.take(row)))
+            short = np.flatnonzero(found.scores[:, -1] < shortlist.floor[:, 0])
+            if len(short):  # a long list or a narrow filter: these people get every item scored
+                short, everything = short[~histories.cold[short]], np.flatnonzero(allowed)
+                step = _SCORES_A_PASS // (len(everything) + 1) + 1
+                for some in (short[at : at + step] for at in range(0, len(short), step)):
+                    if len(some) < histories.size:
+                        shortlist = _Shortlist.of(self.blend, histories.take(some), with_own)
+                    items = np.tile(everything, (len(some), 1))
+                    found.put(
+                        some, best_among(items, shortlist.at(items), k, allowed, barred.take(some))
+                    )
             return found
 
         pieces = self._in_pieces(lists)

@@ -72,7 +72,7 @@ def examples_of(
         places, logs = _sample(items >= 0, hits, ranks, width, np.random.default_rng(part))
         items, hits = (np.take_along_axis(a, places, 1) for a in (items, hits))
         items, hits = np.where(logs > -np.inf, items, -1), hits & (logs > -np.inf)
-        new = (places < (np.flatnonzero(ranks == 0).tolist() + [len(ranks)])[1]) & (items >= 0)
+        new = (places < [*np.flatnonzero(ranks == 0), len(ranks)][1]) & (items >= 0)
         counted = np.stack([new, items >= 0][: 1 + repeats], 1)
         gains = (hits[:, None] & counted) * np.exp(logs)[:, None]
         # Recall counts each person once, and a likelihood each item. This lies between the two.

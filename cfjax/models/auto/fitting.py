@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from cfjax.evaluation.holdout import has_order, holdout_for
 from cfjax.models.auto import report
 from cfjax.models.auto.blend import Blend, Terms
 from cfjax.models.auto.examples import Examples, examples_of, starting_network
-from cfjax.models.auto.holdouts import FEWEST_EXAMPLES, Round, rounds
+from cfjax.models.auto.holdouts import FEWEST_EXAMPLES, Questions, Round, rounds
 from cfjax.models.auto.learning import fitted_members
 from cfjax.models.auto.model import Auto
 from cfjax.models.auto.network import Network
@@ -38,18 +39,20 @@ class Fitting:
         self.ordered = model.use_order and (self.by == "last" or has_order(data))
         self.whole = Whole.of(data, self.by, self.ordered, model.is_lean(data.events.size))
         self.carried: dict[Any, Any] = {}
+        self.advance: Callable[[], Any] = lambda: None
 
     def run(self) -> tuple[Blend, dict[str, Any]]:
         """The scorer, and a report of what was chosen."""
         network, found = self._earlier()
         holdouts = rounds(self.data, self.by, self.effort)
         stages = len(self.model.terms) * (1 if network else len(holdouts) + 1)
-        with progress_bar("Fitting Auto", stages, "terms", shown=self.context.progress) as self.bar:
-            terms = network and self._terms(self.data)
+        with progress_bar("Fitting Auto", stages, "terms", shown=self.context.progress) as bar:
+            self.advance = bar.update
+            terms = network and self.terms(self.data)
             if not (network and terms and network.names == terms.names):
                 self.carried.clear()
                 network, found = self._learned(holdouts)
-            terms = terms or self._terms(self.data)
+            terms = terms or self.terms(self.data)
         network = network or starting_network(terms, Histories.of(self.data), self.whole.repeats)
         _check_names(network, terms)
         cold = Trending().fit(self.data, self.context.for_part()) if self.whole.timed else None
@@ -66,7 +69,7 @@ class Fitting:
         fresh = found.get("learned_for") == self.by and 1 / _STILL_FRESH < grown < _STILL_FRESH
         return (network, found | {"kept_weights": True}) if fresh else (None, {})
 
-    def _terms(self, data: Interactions) -> Terms:
+    def terms(self, data: Interactions) -> Terms:
         """The model's terms, fitted to the log or to a part of it."""
         if not self.ordered and data.ordered:
             events = without_order(Histories.of(data)).events
@@ -83,7 +86,7 @@ class Fitting:
         for name, term in self.model.named_terms().items():
             if (fitted := term.fit(past)) is not None:
                 columns[name] = fitted
-            self.bar.update()
+            self.advance()
         if not columns:
             raise InputError("None of Auto's terms applies to this log.")
         shortlist = min(_SHORTLIST[self.model.effort], len(degrees))
@@ -96,19 +99,15 @@ class Fitting:
         examples: list[Examples] = []
         start, repeats = None, self.whole.repeats
         scored: list[tuple[Questions, Terms]] = []
-        # One period's score says too little about the next's, so the latest cuts are pooled.
-        pooled = (
-            holdouts[::-2][:3]
-            if self.by == "time" and len(holdouts) > 8
-            else holdouts[-3 if self.by == "time" else -1 :]
-        )
+        # One period's score says too little about the next's, so three late cuts are pooled.
+        pooled = holdouts[:: -(len(holdouts) // 7 + 1)][: 3 if self.by == "time" else 1]
         for make in holdouts:
             if self.by in ("random", "order"):
                 self.carried.clear()  # the round before trained on what this one holds out
             made, questions = make()
             if not len(made.users):
                 continue
-            holdout, terms, asked = made, self._terms(made.train), questions[-1]
+            holdout, terms, asked = made, self.terms(made.train), questions[-1]
             start = start or starting_network(terms, asked.histories, repeats)
             _check_names(start, terms)
             scored += [(asked, terms)] * (make in pooled)

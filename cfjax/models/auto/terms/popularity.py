@@ -1,16 +1,20 @@
 """How many people like the candidate."""
 
+from typing import Self
+
 import numpy as np
 
 from cfjax._backend.native import best
 from cfjax._base.cached import cached
+from cfjax.data import Interactions
 from cfjax.models.auto.people import People
 from cfjax.models.auto.term import ItemColumns, Past, Term
+from cfjax.scoring import popularity as counting
 from cfjax.scoring.scores import Shared
 
 
 class PopularityColumns(ItemColumns):
-    """It proposes a share of the popular items, so that a short history fills its shortlist."""
+    """All but the count are centred, so that a new item's zeros are ordinary."""
 
     @cached
     def _order(self) -> np.ndarray:
@@ -18,6 +22,10 @@ class PopularityColumns(ItemColumns):
 
     def starting_weights(self) -> np.ndarray:
         return np.array([0.1] + [0] * (len(self.names) - 1))
+
+    def updated(self, before: Interactions, after: Interactions, added: Interactions) -> Self:
+        counts = counting.Popularity(self.table[0]).updated(before, after, added).counts
+        return self.replace(table=np.vstack([counts, self.table[1:]]))
 
     def propose(self, people: People, count: int) -> np.ndarray:
         return best.leading(self._order, count, people.view.ones, *people.histories.seen.arrays[:2])
@@ -29,7 +37,9 @@ class Popularity(Term):
     def fit(self, past: Past) -> ItemColumns:
         matrix, degrees = past.matrix, past.view.degrees
         lengths = np.log1p(np.diff(matrix.indptr), dtype=np.float32)
-        activity = (lengths @ matrix + lengths.mean()) / (degrees + 1)
+        activity = (
+            (lengths - lengths @ np.diff(matrix.indptr) / matrix.nnz) @ matrix / (degrees + 1)
+        )
         # In the whole log's measure, so that a holdout's columns mean what the final ones do.
         columns = {"users": degrees * past.whole.pairs / matrix.nnz, "their activity": activity}
         if past.whole.timed and not past.whole.lean:
@@ -48,6 +58,5 @@ def _stages(past: Past) -> dict[str, np.ndarray]:
     counts = np.bincount(likes.items, minlength=items) + 3
     logs = {name: np.log1p(each) for name, each in sides.items()}
     return {
-        name: (np.bincount(likes.items, x, items) + 3 * x.mean()) / counts
-        for name, x in logs.items()
+        name: np.bincount(likes.items, x - x.mean(), items) / counts for name, x in logs.items()
     }

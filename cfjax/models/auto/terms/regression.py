@@ -14,9 +14,14 @@ class Regression(Term):
     def fit(self, past: Past) -> GraphColumns:
         from cfjax.graph.ridge import ease_weights
 
-        penalty = min(500, 20 + 3 * len(past.data) / past.data.shape[1])
-        neighbours = 32 if past.whole.lean else {"low": 32, "medium": 64, "high": 128}[past.effort]
         weights = ease_weights(
-            past.matrix, penalty, keep=past.neighbours(self.count), neighbours=neighbours
+            past.matrix,
+            penalty=min(500, 20 + 3 * len(past.data) / past.data.shape[1]),
+            keep=past.neighbours(self.count),
+            neighbours=32
+            if past.whole.lean
+            else {"low": 32, "medium": 48, "high": 128}[past.effort],
+            # Cuts in time are many, and gain nothing from the exact inverse.
+            exact_items=1000 if past.holdout == "time" else 4096,
         )
         return GraphColumns.of(past, {"": Rows.of(weights)}, 5, propose_from="all")

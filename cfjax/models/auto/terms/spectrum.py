@@ -18,5 +18,6 @@ class Spectrum(Term):
             past.view.degrees,
             [math.ceil(share * past.rank) for share in _BAND_STARTS],
         )
+        # D^-½ V serves as both factors: D^½ V is D times it.
         encoder = past.spectrum / np.sqrt(np.maximum(degrees, 1))[:, None]
         return VectorColumns.of(past, encoder, scale=degrees, band_starts=starts)

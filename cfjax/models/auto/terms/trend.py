@@ -91,6 +91,9 @@ class TrendThen(Columns):
 
     about = "item"
 
+    def is_sound(self) -> bool:
+        return self.names == _NAMES and len(self.ends) > 0
+
     def values(self, people: People, items: np.ndarray) -> np.ndarray:
         ticks = len(self.ends)
         now = np.minimum(self.ends.searchsorted(people.now), ticks - 1).astype(np.int32)
@@ -98,6 +101,21 @@ class TrendThen(Columns):
         newness = 0.5 ** (np.maximum(now[:, None] - self.births[items], 0) / ticks / _NEW)
         counts[len(HALF_LIVES)] = newness * (counts[len(HALF_LIVES) - 1] > 0)
         return counts[: len(_NAMES)]
+
+    def updated(self, before: Interactions, after: Interactions, added: Interactions) -> Self:
+        likes = added.events.select(added.events.likes)
+        if likes.times is None or not likes.size:
+            return self
+        ends = np.append(self.ends[:-1], likes.times.max(initial=self.ends[-1]))
+        return self.of(likes, ends, self.counts)
+
+    @classmethod
+    def of(cls, likes: Events, ends: np.ndarray, earlier: Rows) -> Self:
+        import scipy.sparse as sp
+
+        entries = (np.ones(likes.size, "f"), (likes.items, ends.searchsorted(likes.times)))
+        counts = Rows.of(sp.csr_array(entries, earlier.shape) + earlier.to_scipy())
+        return cls(_NAMES, counts, ends, counts.columns.take(counts.starts[:-1], mode="clip"))
 
     @cached
     def _fades(self) -> np.ndarray:
@@ -115,14 +133,7 @@ class Trend(Term):
             return None
         likes, items = past.likes, past.data.shape[1]
         if past.view.end is None:
-            import scipy.sparse as sp
-
-            shares = np.arange(1, _TICKS + 1) / _TICKS
-            ends = np.quantile(likes.times, shares, method="higher")
-            ticks = ends.searchsorted(likes.times)
-            counts = sp.csr_array((np.ones(likes.size, "f"), (likes.items, ticks)), (items, _TICKS))
-            births = np.full(items, _TICKS, np.int32)
-            np.minimum.at(births, likes.items, ticks.astype(np.int32))
-            return TrendThen(_NAMES, Rows.of(counts), ends, births)
+            ends = np.quantile(likes.times, np.arange(1, _TICKS + 1) / _TICKS, method="higher")
+            return TrendThen.of(likes, ends, Rows.empty(items, _TICKS))
         empty = TrendNow(_NOW, np.zeros((len(_NOW), items), "f"), past.whole.events, past.view.span)
         return empty.counted(likes, past.lateness, likes.times.take(likes.starts[:-1], mode="clip"))
