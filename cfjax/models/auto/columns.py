@@ -149,7 +149,7 @@ class VectorColumns(Filtered):
     def propose(self, people: People, count: int) -> np.ndarray | None:
         if not self.proposing:
             return None
-        signal = 2 * (people.view.ordered and self.signals > 2)
+        signal = 2 * (people.view.fades and self.signals > 2)
         scores = Product(
             self.proposal_vectors, people.once(self, self._codes)[:, signal, : self.proposing]
         )

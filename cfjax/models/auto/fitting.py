@@ -76,8 +76,12 @@ class Fitting:
             data = dataclasses.replace(data, events=events, ordered=False, ticks_per_second=None)
         times = data.events.times if self.whole.timed and self.by == "time" else None
         degrees = np.bincount(data.matrix.indices, minlength=data.shape[1]).astype(np.float32)
-        end, depth = None if times is None else int(times.max()), 256 if self.ordered else 4096
-        view = View(degrees, np.ones_like(degrees), self.ordered, self.whole.span, end, depth)
+        end, fades = (
+            None if times is None else int(times.max()),
+            self.ordered and self.by != "random",
+        )
+        reading = (self.ordered, self.whole.span, end, 256 if fades else 4096, fades)
+        view = View(degrees, np.ones_like(degrees), *reading)
         past = Past(data, self.context, view, self.by, self.model.effort, self.whole, self.carried)
         if end is not None:
             lately = np.bincount(past.likes.items, np.exp2(past.lateness / -0.05), len(degrees))

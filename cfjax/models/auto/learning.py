@@ -8,7 +8,7 @@ from cfjax.models.auto.examples import Examples
 from cfjax.models.auto.network import Network, member_of
 
 _MEMBERS = 6
-_BATCH, _RATE, _PASSES, _DECAY = 64, 0.01, 7, 1500
+_BATCH, _RATE, _PASSES, _DECAY = 64, 0.01, 7, 3000
 _FEWEST_STEPS, _MOST_STEPS = 150, 2500
 _STEPS_A_CALL = 250  # Ctrl-C waits for a call to end
 

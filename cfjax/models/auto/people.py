@@ -12,8 +12,8 @@ from cfjax._base.tree import Tree, array, static
 from cfjax.graph.rows import Rows
 from cfjax.scoring.histories import Histories
 
-IN_ORDER = ("all", "last few", "last dozen", "last", "recent", "visit")
-ORDER_BLIND = ("all", "rare", "popular")
+FADING = ("all", "last few", "last dozen", "last", "recent", "visit")
+BY_DEGREE = ("all", "rare", "popular")
 
 _PLACES = np.arange(256)
 _BY_PLACE = np.array([np.exp(-_PLACES / 2.5), np.exp(-_PLACES / 12), _PLACES == 0])
@@ -41,11 +41,12 @@ class View(Tree):
     """How histories are read, fixed when the terms are fitted.
 
     Attributes:
-      degrees: each item's, by which the order-blind signals weigh it.
+      degrees: each item's, by which some signals weigh it.
       lift: how much more than usual each item is liked lately. It favours them in proposals.
       ordered: whether terms may read order and times.
       span: the length of the log, in its own ticks. All fading by time is in shares of it.
       end: "now" in the log's ticks; None if it is each person's own last event.
+      fades: whether signals favour the latest items, and not the rare or the popular ones.
       depth: only this many of a person's latest distinct items count.
     """
 
@@ -55,10 +56,11 @@ class View(Tree):
     span: float = static()
     end: int | None = static()
     depth: int = static()
+    fades: bool = static(False)
 
     @property
     def signals(self) -> tuple[str, ...]:
-        return IN_ORDER if self.ordered else ORDER_BLIND
+        return FADING if self.fades else BY_DEGREE
 
     def is_sound(self) -> bool:
         return self.span > 0 and self.depth > 0
@@ -135,9 +137,9 @@ class People:
         starts, items = np.zeros(self.size + 1, np.int32), np.empty(room, np.int32)
         values, slots = np.zeros((room, SIGNALS), np.float32), scratch.zeros(len(view.degrees))[0]
         walked = (events.starts, events.items, weights, self.times)
-        fading = (_BY_PLACE if view.ordered else _BY_PLACE[:0], 5e-5 * view.span, view.depth)
+        fading = (_BY_PLACE if view.fades else _BY_PLACE[:0], 5e-5 * view.span, view.depth)
         used = sequences.merge_events(starts, items, values, slots, *walked, *fading)
         items, values = items[:used], values[:used]
-        if not view.ordered:
+        if not view.fades:
             values[:, 1:3] = values[:, :1] * view.by_degree[items]
         return Signals(starts, items, values)

@@ -29,7 +29,7 @@ class AttributeColumns(Filtered):
         return candidates.overlaps(*signals, self.tokens, np.asarray(items, "i4"), len(self.names))
 
     def propose(self, people: People, count: int) -> np.ndarray:
-        history = people.signals.rows(int(people.view.ordered), self.known.width)
+        history = people.signals.rows(int(people.view.fades), self.known.width)
         nothing, ones = Rows.empty(people.size, 0), np.ones(self.tokens.width, np.float32)
         factors = (history.arrays, self.tokens.arrays)
         found = best.strongest(*factors, _TOKENS_A_PERSON, ones, *nothing.arrays[:2])

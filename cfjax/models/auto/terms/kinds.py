@@ -39,7 +39,7 @@ class KindColumns(Columns):
             marks[:, 1] = np.sign(np.round(values - usual[histories.owners], 4)) * rated
         if events.kinds is not None:
             marks[:, 2 : 2 + len(self.kinds)] = events.kinds[:, None] == self.kinds
-        faded = np.exp(-histories.places / 40) if people.view.ordered else 1
+        faded = np.exp(-histories.places / 40) if people.view.fades else 1
         return Signals(
             events.starts, events.items, marks * np.float32(faded / lengths**0.5)[:, None]
         )

@@ -43,7 +43,7 @@ class Neighbours(Term):
     def fit(self, past: Past) -> GraphColumns:
         count = past.neighbours(self.count)
         graphs = {"near": cosines(past.matrix, count)}
-        if not past.view.ordered:
+        if not past.view.fades:
             graphs["nearest"] = graphs["near"].leading(10)
         if past.holdout == "time" and past.whole.timed:
             graphs = {"lately with": _lately_with(past, count)} | graphs

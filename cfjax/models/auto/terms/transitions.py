@@ -44,7 +44,7 @@ class Transitions(Term):
     def fit(self, past: Past) -> GraphColumns | None:
         if not past.view.ordered:
             return None
-        stepwise = past.holdout != "time"  # long after a cut, the exact order matters less
+        stepwise = past.holdout in ("last", "order")  # otherwise the exact order matters less
         count = past.neighbours(self.count if stepwise else max(self.count // 2, 1))
         kinds = {"soon after": (_SOON, 1), "just after": (_NEXT, 1), "soon before": (_SOON, -1)}
         graphs = {name: transitions(past, *kind, count) for name, kind in kinds.items()}
@@ -54,7 +54,12 @@ class Transitions(Term):
             )
         past.carried["transitions"] = graphs["soon after"], graphs["soon before"]
         signal = "last few" if past.holdout == "last" else "last dozen"
-        return GraphColumns.of(past, graphs, depth=64 if stepwise else 40, propose_from=signal)
+        return GraphColumns.of(
+            past,
+            graphs,
+            depth=(64 if stepwise else 40) if past.view.fades else 512,
+            propose_from=signal,
+        )
 
 
 class TransitionSpectrum(Term):
