@@ -60,7 +60,7 @@ class GraphModel(TrainedModel):
     kappa: float = setting(1.0, "BSL's κ: the weight of in_batch's log-sum-exp.", above=0)
     l2: float | None = setting(
         None,
-        "λ, the weight of the penalty on a batch's rows; by default it follows the catalogue.",
+        "λ, the weight of the penalty on a batch's rows; by default it follows the data.",
         at_least=0,
     )
     l2_on: str = setting(
@@ -81,7 +81,8 @@ class GraphModel(TrainedModel):
 
     def usual_l2(self, matrix: sp.csr_array) -> float:
         """The penalty's weight, unless `l2` is set."""
-        return min(max(1.4 / effective_items(matrix), 1e-4), 1.5e-3)
+        # A narrow catalogue is soon learned by heart, and so is a small log.
+        return min(max(1.4 / effective_items(matrix), 50 / matrix.nnz, 1e-4), 1.5e-3)
 
     def resolved(self, matrix: sp.csr_array) -> Self:
         l2 = float(f"{self.usual_l2(matrix):.2g}") if self.l2 is None else self.l2

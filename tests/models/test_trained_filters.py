@@ -144,7 +144,7 @@ def test_defaults_follow_the_catalogue_and_not_its_tail():
         )
         for m in (wide, narrow)
     ]
-    assert found == [(1e-4, 3, 0.2), (1.5e-3, 2, 0.01)]
+    assert found == [(1.3e-3, 3, 0.2), (1.5e-3, 2, 0.01)]
     few_users = cfjax.UltraGCN().resolved(wide)
     assert few_users.negatives * few_users.user_batch / few_users.group_size >= 20_000 / 3
     assert cfjax.UltraGCN().resolved(narrow).negatives == 128
