@@ -121,6 +121,13 @@ _SCHEDULES: dict[tuple[str, str], dict[str, Changes]] = {
         "amazon-electronics": {"steps": 400, "l2": 0.015},
     },
     ("ease", "fast"): {"yelp2018": {"penalty": 200.0, "neighbours": 200, "keep": 1000}},
+    ("ngcf", "fast"): {"gowalla": {"steps": 200, "l2": 1e-3}},
+    ("sgl", "fast"): {"gowalla": {"steps": 250, "contrast_groups": 2}},
+    ("simgcl", "fast"): {
+        "gowalla": {"batch_size": 32768, "learning_rate": 0.02, "contrast": 0.2, "negatives": 128}
+    },
+    ("directau", "fast"): {"yelp2018": {"batch_size": 32768}},
+    ("lightgcnpp", "fast"): {"gowalla": {"steps": 450, "l2": 6e-5}},
     ("auto", "low"): {"": {"effort": "low"}},
     ("auto", "high"): {"": {"effort": "high"}},
     ("xsimgcl", "fast"): {
