@@ -49,6 +49,10 @@ def listed(*baskets):
         ("user,tea,jam / u1,5,0 / u2,-1,3", "a.csv", "wide", TEA_AND_JAM),
         ("user,101,102 / u1,1,0 / u2,0,1", "a.csv", None, {("u1", "101"), ("u2", "102")}),
         ("user,101,102 / u1,5,0 / u2,0,3", "a.csv", None, {("u1", "101"), ("u2", "102")}),
+        (",101,102 / u1,5,0 / u2,0,3", "a.csv", None, {("u1", "101"), ("u2", "102")}),
+        ("who,tea,jam / u1,1,0 / u2,0,1", "a.csv", None, TEA_AND_JAM),
+        (",101,5 / u1,102,0 / u2,101,3", "a.csv", None, {("u1", "102"), ("u2", "101")}),
+        ("""user,item / u1,"['tea']" / u2,jam""", "a.csv", None, TEA_AND_JAM),
         ("u1,tea,5 / u2,jam", "a.csv", None, TEA_AND_JAM),
         ("u1 tea tea / u2 jam / u1 tea", "a.txt", None, TEA_AND_JAM),
         (
@@ -73,7 +77,7 @@ def listed(*baskets):
         ('{"user": 1, "item": ["a,b", "\\u8336"]}', "a.jsonl", None, {("1", "a,b"), ("1", "茶")}),
         ("user,item / u,[REC] / v,(500)", "a.csv", None, {("u", "[REC]"), ("v", "(500)")}),
     ],
-    ids=range(21),
+    ids=range(25),
 )
 def test_shapes_that_are_read(write, pairs, text, name, format, expected):
     assert pairs(read(write(lines(text), name), format=format)) == expected
@@ -96,6 +100,7 @@ def test_shapes_that_are_read(write, pairs, text, name, format, expected):
         ("milk,tea,jam / rye,tea, / tea,,", "a.csv", "--format=baskets"),
         ("oat milk,tea / rye bread / tea / jam", "a.csv", "--format=baskets"),
         ("milk tea jam / milk tea / rye", "a.txt", "--format=baskets"),
+        ("milk,tea,jam / egg,ham / rye", "a.txt", "--format=baskets"),
         ("1 2 3 / 1 4 / 2 5 6 7", "a.txt", "--format=baskets"),
         ("5 2 3 / 6 4 / 7 5 6 7", "a.dat", "--format=adjacency"),
         ("2 10 13 / 1 10", "a.txt", "count.*--format=counted"),
@@ -104,7 +109,7 @@ def test_shapes_that_are_read(write, pairs, text, name, format, expected):
         ("customer,item_no,product / u,1,tea / v,1,jam", "a.csv", "one to one.*--item_col"),
         ("user,item,rating / u,\"['a', 'b']\",\"[5, -1]\"", "a.csv", "'rating' holds lists"),
     ],
-    ids=range(17),
+    ids=range(18),
 )
 def test_two_readings_are_refused_with_the_option_that_chooses(write, text, name, message):
     with pytest.raises(InputError, match=message):

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 _BRACKETED = re.compile(r"\s*(?:\[.*\]|\{.*\}|\(.*\))\s*", re.DOTALL)
 _QUOTED = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
 _ENTRY = re.compile(rf"""\s*+(?:({_QUOTED})|([^,\[\]]+))""")
-_SURELY_A_LIST = re.compile(rf"""\s*[\[({{][\s\[]*+(?:{_QUOTED}|\]|[\d\s.-]+\])|\s*[\[{{].*,""")
+_SURELY_A_LIST = re.compile(rf"\s*\[\s*(?:(?:{_QUOTED})\s*[,\]]|\])")
+_LIKELY_A_LIST = re.compile(rf"""\s*[\[({{][\s\[]*+(?:{_QUOTED}|\]|[\d\s.-]+\])|\s*[\[{{].*,""")
 _RECORD = re.compile(rf"\s*\{{\s*(?:{_QUOTED})\s*:")
 
 
@@ -58,12 +59,17 @@ def as_lists(values: np.ndarray) -> list[tuple[Any, ...]] | None:
     cells = values.tolist()
     if tuple in set(map(type, cells)):
         return [cell if isinstance(cell, tuple) else (cell,) for cell in cells]
-    texts = (cell for cell in cells if not isinstance(cell, str) or cell.strip())
-    if not all(isinstance(text, str) and _BRACKETED.fullmatch(text) for text in texts):
+    if not all(isinstance(cell, str) for cell in cells):
         return None
-    if any(map(is_record, cells)) or not any(map(_SURELY_A_LIST.match, cells)):
+    bracketed = set(filter(_BRACKETED.fullmatch, cells))
+    if not any(map(_LIKELY_A_LIST.match, bracketed)) or any(map(is_record, bracketed)):
         return None
-    return list(map(_entries, cells))
+    if len(bracketed) < sum(bool(cell.strip()) for cell in cells):
+        # Among other ids, brackets alone may be part of a name.
+        bracketed = set(filter(_SURELY_A_LIST.match, bracketed))
+    if not bracketed:
+        return None
+    return [_entries(cell) if cell in bracketed else (cell,) for cell in cells]
 
 
 def split_at(values: np.ndarray, separator: str) -> list[tuple[str, ...]]:

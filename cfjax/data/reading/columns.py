@@ -68,11 +68,12 @@ _AMOUNTS = _names(
 )
 # Columns that say yes or no to a like, that say yes to its opposite, and that may name either.
 FLAGS = _names("label like liked click clicked relevant recommended vote feedback thumbs reward")
+FLAGS |= _names("target outcome positive purchased bought")
 FLAGS |= _names("is", "like liked click clicked relevant recommended")
 AGAINST = _names("return returned refund refunded dislike disliked cancelled canceled skipped")
 AGAINST |= _names("is", " ".join(AGAINST))
 STATUSES = _names("type status reaction orderstatus financialstatus ordertype linetype")
-_OTHER_AMOUNTS = _names("overall userrating reviewscore starrating units")
+_OTHER_AMOUNTS = _names("overall userrating reviewscore starrating units amount")
 _OTHER_AMOUNTS |= _names("order item product", "quantity qty") | _names(
     "quantity qty", "ordered sold"
 )
@@ -94,6 +95,7 @@ ITEM = Role(
     (
         *(_ITEM_IDS, _names(_THINGS), _ITEM_CODES, _ITEM_NAMES, _DESCRIPTIONS),
         LISTS - _names(_PEOPLE, "s ids list"),
+        _names("description"),
     ),
     position=1,
     required=True,

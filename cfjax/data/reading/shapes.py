@@ -53,13 +53,13 @@ def format_of(text: str, layout: Layout, name: str, source: str) -> str:
     rows = _rows(lines, layout.separator)
     if _are_counted(rows, layout, source):
         return "counted"
-    is_txt = name.lower().endswith(".txt")
-    if is_txt and layout.separator in " \t":
+    is_txt, is_spaced = name.lower().endswith(".txt"), layout.separator in " \t"
+    if is_txt and is_spaced:
         if not _is_ragged(text, layout):
             return "table"
     elif _is_table(lines[layout.start :], layout.separator):
         return "table"
-    if is_txt and _start_with_users(rows):
+    if is_txt and _start_with_users(rows) and (is_spaced or not _look_alike(rows)):
         return "adjacency"
     raise InputError(
         f"The lines of {source} differ in length, and it has no header with known names. "
@@ -205,15 +205,22 @@ def is_wide(names: Sequence[str], sample: Sample) -> bool:
     """Whether the names after the first can only be ids, with marks or amounts below them."""
     if len(names) < 3 or any(matches(names[1:], role, None) for role in (USER, ITEM, TIME, VALUE)):
         return False
-    if spelling(names[0]) not in ("", "unnamed0") and not names_a_side(names[0]):
+    corner, is_side = spelling(names[0]), names_a_side(names[0])
+    if not is_side and _has_digits(corner.removeprefix("unnamed0")):
         return False
-    columns = [sample(at) for at in range(1, min(len(names), 50))]
-    marks = {cell for column in columns for cell in column if not _NOTHING.fullmatch(cell)}
+    owners, *columns = (sample(at) for at in range(min(len(names), 50)))
+    is_heading = corner in ("", "unnamed0", "id", "name") or look(names[0]) not in map(look, owners)
+    if not (is_side or is_heading):
+        return False
+    cells = {cell for column in columns for cell in column}
+    marks = {cell for cell in cells if not _NOTHING.fullmatch(cell)}
     if not marks or not (all(map(NUMBER.fullmatch, marks)) or _are_ticks(marks)):
         return False
+    # Unless its corner names a side, the first row may be an event. Then no item is blank or 0.
+    if not is_side and not any(map(_NOTHING.fullmatch, columns[0])):
+        return False
     has_gaps = all(any(not cell for cell in column) for column in columns)
-    numbered = bool(names[0]) and all(map(_has_digits, filter(None, names[1:])))
-    return _are_ticks(marks) or has_gaps or numbered
+    return _are_ticks(marks) or has_gaps or all(map(_has_digits, filter(None, names[1:])))
 
 
 def names_a_side(name: str) -> bool:
