@@ -44,15 +44,16 @@ def _compare_products(data: cfjax.Interactions) -> None:
     table = jax.random.normal(jax.random.key(0), (graph.num_nodes, DIM))
     library = BCSR(graph.by_row[::-1], shape=graph.shape, indices_sorted=True, unique_indices=True)
     with_cusparse = "cusparse" in multiply.lower(library, table).as_text().lower()
-    seconds = [
-        JOBS["spmm"]._replace(prepare=lambda _, a=a: lambda: multiply(a, table)).seconds(data)
-        for a in (graph, library)
-    ]
+
+    def timed(matrix: Any) -> float:
+        job = JOBS["spmm"]._replace(prepare=lambda _: lambda: multiply(matrix, table))
+        return job.seconds(data)
+
     _print(
         job="product",
-        seconds=seconds[0],
+        seconds=timed(graph),
         library="cuSPARSE" if with_cusparse else "BCSR",
-        library_seconds=seconds[1],
+        library_seconds=timed(library),
         difference=float(abs(multiply(graph, table) - multiply(library, table)).max()),
     )
 

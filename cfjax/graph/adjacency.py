@@ -81,8 +81,8 @@ class Graph(SparseMatrix):
         by_row, by_column = Csr.from_scipy(normalise(adjacency, p, q, dtype), dtype), None
         if not symmetric:
             by_column = by_row._replace(values=jnp.asarray(normalise(adjacency, q, p, dtype).data))
-        numbers = (np.asarray(a, dtype) for a in (adjacency.sum(1), p, q))
-        return cls(by_row, by_column, users, jax.device_put(_Normalisation(*numbers)))
+        numbers = jax.device_put([np.asarray(a, dtype) for a in (adjacency.sum(1), p, q)])
+        return cls(by_row, by_column, users, _Normalisation(*numbers))
 
     @classmethod
     def _traced(cls, matrix: Any, self_loops: bool, dtype: Any) -> "Graph":
@@ -152,8 +152,8 @@ class Graph(SparseMatrix):
             )
         before, p, q = self._normalisation
         after = _power(before, p) * (kept @ _power(before, q))
-        scales = (_power(before, power) * _power(after, -power) for power in (p, q))
-        kept = kept._scaled(*scales, symmetric=self._by_column is None)
+        left, right = (_power(before, power) * _power(after, -power) for power in (p, q))
+        kept = kept._scaled(left, right, symmetric=self._by_column is None)
         return dataclasses.replace(kept, _normalisation=_Normalisation(after, p, q))
 
 

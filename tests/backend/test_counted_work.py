@@ -4,6 +4,8 @@ The program is compiled for the CPU to be counted, since only a fused program's 
 XLA counts a loop's body once, so the sizes are such that one turn does the job.
 """
 
+from types import SimpleNamespace
+
 import jax
 import numpy as np
 import pytest
@@ -133,7 +135,9 @@ def test_lists_from_a_filtered_history(order, rank=256):
     def lists(*tables):
         rest = iter(tables)
         own = [next(rest) if isinstance(leaf, jax.Array) else leaf for leaf in leaves]
-        return best_of(structure.unflatten(own)._times(likes))
+        return best_of(
+            structure.unflatten(own).scores(np.arange(PEOPLE), SimpleNamespace(likes=likes))
+        )
 
     need = (2 * order - 1) * product(PAIRS, ITEMS, PEOPLE) + dense(ITEMS, rank, PEOPLE)
     checked(need + passes(ITEMS * PEOPLE, 1, 1), lists, *tables)

@@ -23,12 +23,12 @@ def mesh_of(*trees: Any) -> Any:
 
 
 def by_columns(
-    function: Callable[..., Array],
+    function: Callable[..., Any],
     whole: Sequence[Any],
     tables: Sequence[Array] = (),
     *,
     summed: bool = False,
-) -> Array:
+) -> Any:
     """`function(*whole, *tables)`, for a function that treats each column of the tables alone.
 
     Its result has the tables' columns, or else is `summed` over them.

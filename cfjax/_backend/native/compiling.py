@@ -38,7 +38,7 @@ def _stamp(path: Path) -> bytes:
     return hashlib.sha256(source.encode() + b"".join(stamps)).digest()
 
 
-_LOCATORS: Any = caching.CacheImpl._locator_classes  # type: ignore[attr-defined]
+_LOCATORS: Any = caching.CacheImpl._locator_classes
 _InTree: Any = next(each for each in _LOCATORS if "InTree" in each.__name__)  # its name varies
 
 
@@ -50,7 +50,7 @@ class _ReadOnlyLocator(_InTree):
 
 
 class _Storage(caching.CompileResultCacheImpl):
-    _locator_classes = (*_LOCATORS, _ReadOnlyLocator)
+    _locator_classes: Any = (*_LOCATORS, _ReadOnlyLocator)
 
     def reduce(self, cres: Any) -> Any:
         # Loading a callee's environment imports its module. One without constants is never read.
@@ -88,7 +88,7 @@ class _Cache(caching.FunctionCache):
 
 def _writable(kind: Any) -> Any:
     if isinstance(kind, types.BaseTuple):
-        members = [_writable(member) for member in kind]
+        members = [_writable(member) for member in kind.types]  # type: ignore[attr-defined]
         return types.BaseTuple.from_types(members, getattr(kind, "instance_class", None))
     return kind.copy(readonly=False) if isinstance(kind, types.Array) else kind
 
@@ -131,7 +131,7 @@ class _Kernel(CPUDispatcher):
             entry = self.compile(compiled)
         if given != compiled and given not in self._aliases:
             self._aliases.add(given)
-            self._insert([kind._code for kind in given], entry, False)
+            self._insert([kind._code for kind in given], entry, False)  # type: ignore[attr-defined]
         return entry
 
 

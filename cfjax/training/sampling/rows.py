@@ -64,11 +64,9 @@ class SortedRows(struct.PyTreeNode):
                 True, mode="drop"
             )
 
-        spans, usual = (
-            (starts[items.ravel() + end] for end in (0, 1)),
-            len(holders) / self.num_items,
-        )
-        found = for_pieces(mark, jnp.zeros((rows.size, count), bool), *spans, usual)
+        firsts, stops = starts[items.ravel()], starts[items.ravel() + 1]
+        nothing = jnp.zeros((rows.size, count), bool)
+        found = for_pieces(mark, nothing, firsts, stops, len(holders) / self.num_items)
         return within(found, _place(members, jnp.arange(groups)[:, None] * size, size, rows))
 
     def contains(self, rows: Array, items: Array) -> Array:
