@@ -10,7 +10,6 @@ from cfjax.graph.operators import accelerated
 from cfjax.graph.rows import Rows
 
 _CELLS_A_PASS = 1 << 22
-_MOST_COOCCURRENCES = 2e9
 _FEWEST_ON_A_DEVICE = 1 << 28  # the host makes fewer products before a device has compiled
 
 
@@ -67,10 +66,10 @@ def item_neighbours(matrix: sp.csr_array, k: int) -> tuple[np.ndarray, np.ndarra
     return items, weights
 
 
-def thinned(matrix: sp.csr_array, budget: float = _MOST_COOCCURRENCES) -> sp.csr_array:
+def thinned(matrix: sp.csr_array) -> sp.csr_array:
     """A history costs the square of its length, so past a budget the longest are sampled."""
     degrees = np.diff(matrix.indptr)
-    longest, budget = float(degrees.max()), max(budget, 30 * matrix.nnz)
+    longest, budget = float(degrees.max()), max(min(1e8 + 400 * matrix.nnz, 2e9), 30 * matrix.nnz)
     while (np.minimum(degrees, longest) ** 2).sum() > budget:
         longest *= 0.9
     if longest == degrees.max():
