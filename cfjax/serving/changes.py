@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from cfjax import data as logs
-from cfjax.serving import ids
 from cfjax.serving.catalogue import with_attributes
 from cfjax.serving.storage import Fitted
 
@@ -16,7 +15,7 @@ _SCORERS = ("scorer", "popularity")
 def updated(fitted: Fitted, events: Any, items: Any, reading: dict[str, Any]) -> dict[str, Any]:
     """The fields that change with more events, more attributes, or both."""
     before, attributes = fitted.data, fitted.attributes
-    if events is None or ids.is_empty(events):
+    if events is None:
         after, added = before, before.select_events(np.zeros(before.events.size, bool))
     else:
         after, added = before.merged(logs.read_more(events, like=before, **reading))

@@ -102,7 +102,7 @@ class Recommender(storage.Fitted):
         left with none is served as a new user, or gets no list under "skip".
         """
         self._check_file()
-        known, is_log = visits.histories_of(history, self.data, unknown)
+        known, is_log = visits.histories_of(history, self.data, self._now, unknown)
         rows = np.arange(len(known.users))
         if unknown == "skip":
             rows = rows[np.diff(known.events.starts) > 0]
@@ -155,7 +155,7 @@ class Recommender(storage.Fitted):
     ) -> pd.DataFrame:
         """As `explain`, for one person's history in any form that `recommend_from` takes."""
         self._check_file()
-        known = visits.histories_of(history, self.data, unknown)[0]
+        known = visits.histories_of(history, self.data, self._now, unknown)[0]
         rows = np.flatnonzero(np.diff(known.events.starts))
         if len(rows) > 1:
             raise InputError(f"explain_from takes one person's history, not {len(rows):,}.")
@@ -263,6 +263,12 @@ class Recommender(storage.Fitted):
         return self.popularity
 
     @cached
+    def _now(self) -> int | None:
+        """The time of the log's latest event."""
+        starts, _, times = self.data.events[:3]
+        return None if times is None or not len(times) else int(times[starts[1:] - 1].max())
+
+    @cached
     def _no_rules(self) -> Rules:
         return Rules(np.ones(len(self.data.items), bool))
 
@@ -274,7 +280,8 @@ class Recommender(storage.Fitted):
     def _single_items(self) -> Interactions:
         """A log in which each item is a user, who has only that item."""
         starts = np.arange(len(self.data.items) + 1, dtype=np.int32)
-        return Interactions(Events(starts, starts[:-1]), self.data.items, self.data.items)
+        times = None if self._now is None else np.full(len(self.data.items), self._now, np.int64)
+        return Interactions(Events(starts, starts[:-1], times), self.data.items, self.data.items)
 
     @cached
     def _history_scorer(self) -> Scorer:

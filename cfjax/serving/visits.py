@@ -18,8 +18,21 @@ from cfjax.serving import ids
 _ONE = Vocabulary.range(1)
 
 
-def histories_of(history: Any, training: Interactions, unknown: str) -> tuple[Interactions, bool]:
-    """Histories over the training data's items, and whether they came as a log of many people."""
+def histories_of(
+    history: Any, training: Interactions, now: int | None, unknown: str
+) -> tuple[Interactions, bool]:
+    """Histories over the training data's items, and whether they came as a log of many people.
+
+    Events without times happen `now`, in their order.
+    """
+    known, is_log = _parsed(history, training, unknown)
+    if now is not None and known.events.times is None:
+        times = np.full(known.events.size, now, np.int64)
+        known = dataclasses.replace(known, events=known.events._replace(times=times))
+    return known, is_log
+
+
+def _parsed(history: Any, training: Interactions, unknown: str) -> tuple[Interactions, bool]:
     if is_matrix(history) and history.ndim == 1:
         history = history.todense()
     if _is_log(history, training.items):

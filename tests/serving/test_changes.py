@@ -37,8 +37,9 @@ def test_a_batch_sent_twice_or_late_or_in_pieces_gives_the_same(fitted, later):
     assert whole.update(later[:0]).recommend(k=5).equals(expected)
     pieces = fitted.update(later[250:]).update(later[:300])
     assert pieces.data.events_frame().equals(whole.data.events_frame())
-    leeway = 0.3 if fitted.model_name == "Auto" else 1e-4  # its trends approximate late events
-    assert_frame_equal(pieces.score(expected), expected, rtol=1e-3, atol=leeway)
+    gaps = abs(pieces.score(expected).score - expected.score) / abs(expected.score).mean()
+    # Auto's trends only approximate a recount after late events.
+    assert gaps.mean() < 0.02 if fitted.model_name == "Auto" else gaps.max() < 1e-3
 
 
 @pytest.mark.parametrize("name", ["gfcf", "itemknn", "ials", "mine"])

@@ -97,16 +97,32 @@ def test_a_scorer_is_told_that_a_history_has_no_row(gfcf):
     assert set(rec.recommend_from(gfcf.data, k=1).score) == {-1}
 
 
+def test_a_history_without_times_happens_now(gfcf, log, orders):
+    class Clock(cfjax.Scorer):
+        def scores(self, users, histories):
+            return np.tile(histories.events.times[-1] - orders.time[5499], (402, 1))
+
+    rec = cfjax.Recommender(gfcf.data, Clock(), "Mine", {})
+    lists = (
+        rec.recommend_from("i1"),
+        rec.recommend_from(log(("x", "i1"))),
+        rec.similar_items("i1"),
+    )
+    assert set(pd.concat(lists).score) == {0}
+
+
 def test_a_list_is_a_visit_in_order():
-    """Each user jumps at random, and then steps to the next item."""
-    jumps = np.random.default_rng(0).integers(60, size=(600, 3))
-    walks = np.dstack([jumps, (jumps + 1) % 60]).ravel()
-    log = pd.DataFrame({"user": np.arange(3600) // 6, "item": walks, "time": np.arange(3600) % 6})
+    """Each user steps to the next item, or half the time jumps at random."""
+    random = np.random.default_rng(0)
+    walks = np.where(random.random(3600) < 0.5, 1, random.integers(60, size=3600)).cumsum() % 60
+    users, steps = np.divmod(np.arange(3600), 6)
+    log = pd.DataFrame({"user": users, "item": walks, "time": 1000 * users + steps * (users % 2)})
     rec = cfjax.fit(log, cfjax.Auto(holdout="last", effort="low"))
     assert rec.recommend_from([40, 10], k=1).item_id.tolist() == [11]
     assert rec.recommend_from([10, 40], k=1).item_id.tolist() == [41]
     counted = pd.DataFrame({"user": "a", "item": [40, 10], "time": [1_700_000_009, 1_700_000_001]})
     assert rec.recommend_from(counted, k=1).item_id.tolist() == [41]
+    assert rec.recommend_from(counted[["user", "item"]], k=1).item_id.tolist() == [11]
     assert rec.recommend_from({"a": [10, 40], "b": [40, 10]}, k=1).item_id.tolist() == [41, 11]
 
 
