@@ -3,7 +3,7 @@
     python -m experiments.survey --shapes=10k,hub [--models=all]
 
 Each shape runs in a new process, so first calls include compilation. It prints a table of seconds.
-The first model also goes through the command and a backtest.
+The command serves the first model's file.
 """
 
 import functools
@@ -145,8 +145,7 @@ def _through_python(folder: Path, models: dict[str, cfjax.Model], cpu: bool) -> 
         fit = functools.partial(cfjax.fit, data, model, items=items, progress=False)
         if fitted := timings.time(f"{name}: fit", fit):
             _serve(timings, name, fitted, folder / f"{number}.npz")
-    first = list(models.values())[:1]
-    timings.time("backtest, one fold", lambda: cfjax.backtest(data, first, folds=1, progress=False))
+    timings.time("backtest itemknn", lambda: cfjax.backtest(data, ["itemknn"], progress=False))
     return timings.cells | {"peak memory, GB": two_digits(peak_rss_mb() / 1024)}
 
 
