@@ -16,7 +16,7 @@ PAGES = {
 RUNNABLE = [
     "README.md",
     *(f"docs/{name}.md" for name in ("python", "evaluation", "training", "filters", "extending")),
-    *(f"docs/{name}.md" for name in ("spectrum", "experiments", "models/auto")),
+    *(f"docs/{name}.md" for name in ("spectrum", "experiments", "backtest", "models/auto")),
 ]
 NOTEBOOKS = {
     path.stem: json.loads(path.read_text(encoding="utf-8"))["cells"]
