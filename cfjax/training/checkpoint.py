@@ -55,6 +55,7 @@ def restore(path: Path, fresh: TrainState, identity: dict[str, Any], last_step: 
         else name
         for name, value in header["identity"].items()
         if identity.get(name) != value
+        and not (name in ("data", "validation") and value in (identity[name] or ()))
     ]
     best = fresh.params if any(name.startswith("best/") for name in arrays) else None
     expected = _named(state=fresh, best=best)

@@ -57,6 +57,11 @@ class OwnCode(NamedTuple):
         )
 
 
+def _digests(data: Interactions) -> list[str]:
+    """With and without times. A file may hold just one: 0.1.0 found times in fewer logs."""
+    return [data.fingerprint(), data.fingerprint(times=False)]
+
+
 def run_identity(
     model: Trainable,
     code: OwnCode,
@@ -72,8 +77,8 @@ def run_identity(
         | code._asdict()
         | {
             "model": type(model).__name__,
-            "data": data.fingerprint(),
-            "validation": None if validation is None else validation.fingerprint(),
+            "data": _digests(data),
+            "validation": None if validation is None else _digests(validation),
             "seed": seed,
             "start": start and _array_digest(start),
             "problem": code.loss and _array_digest(problem),

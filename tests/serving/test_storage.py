@@ -117,12 +117,14 @@ def test_version_1_files_open_whole_and_save_again(kind, tmp_path):
     assert len(cfjax.load(tmp_path / "new.npz").recommend("new", k=3)) == 3
 
 
-def test_a_version_1_checkpoint_resumes(tmp_path, unoptimised):
+@pytest.mark.parametrize("times_found", [False, True])
+def test_a_version_1_checkpoint_resumes(tmp_path, unoptimised, times_found):
     shutil.copyfile(SAVED / "v1_checkpoint.npz", tmp_path / "run.npz")
     finished = cfjax.load(SAVED / "v1_embeddings.npz")
-    resumed = cfjax.fit(
-        finished.data, finished.model, checkpoint=tmp_path / "run.npz", log=tmp_path / "log"
-    )
+    data = finished.data
+    times = np.arange(len(data)) if times_found else None
+    data = data.from_indices(data.rows, data.matrix.indices, data.users, data.items, times=times)
+    resumed = cfjax.fit(data, finished.model, checkpoint=tmp_path / "run.npz", log=tmp_path / "log")
     assert json.loads((tmp_path / "log").read_text().splitlines()[0])["step"] == 11
     np.testing.assert_allclose(resumed.params["table"], finished.params["table"], atol=2e-3)
 
