@@ -177,7 +177,7 @@ def blend_of(saved: dict[str, Any], data: Interactions) -> Blend:
         "popularity": ItemColumns(("item degree",), np.log1p(degrees)[None]),
         "history": Version1Length(("length",)),
     }
-    view = View(degrees, np.ones(items, "f"), ordered=False, span=1.0, end=None, depth=1 << 30)
+    view = View(degrees, np.ones(items, "f"), False, span=1.0, end=None, depth=1 << 30, fades=False)
     weights = saved["weights"]
     terms = Terms(columns, view, 3 * _SHORTLIST, _SHORTLIST, 3 * _SHORTLIST)
     scales = np.stack([weights[name] for name in ("knee", "mean", "spread", "low", "high")])
