@@ -67,11 +67,11 @@ def main(library: str, folder: Path) -> None:
     if library == "cfjax":
         importlib.import_module("cfjax.scoring.ranking")
         data = module.Interactions.from_arrays(dict(np.load(folder / "log.npz")))
-    tiny = sp.csr_matrix(np.random.default_rng(0).random((200, 100)) < 0.1, dtype=np.float32)
+    tiny = sp.csr_matrix(np.random.default_rng(0).random((300, 400)) < 0.01, dtype=np.float32)
     warm = set()
     for number, (name, settings) in enumerate(json.loads((folder / "entries.json").read_text())):
         if name not in warm:  # so that no library's imports are timed
-            lists_of(module, tiny, np.arange(200, dtype=np.int32), name, **settings)
+            lists_of(module, tiny, np.arange(300, dtype=np.int32), name, **settings)
             warm.add(name)
         began = time.perf_counter()
         lists = lists_of(module, data, users, name, **settings)

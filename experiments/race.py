@@ -44,11 +44,12 @@ class Entry(NamedTuple):
 
 
 _WALKS = {"alpha": [0.7], "beta": [0.15, 0.3, 0.45, 0.6, 0.7]}
+_COUNTS = [10, 30, 200]
 _RIDGES = [50.0, 100.0, 200.0, 400.0]
 _ALS = {"regularization": [10.0, 60.0], "alpha": [3.0, 10.0, 40.0]}
 _IALS = {"alpha0": [0.01, 0.05, 0.2], "reg": [0.003, 0.01]}
 ENTRIES = [
-    Entry("cfjax", "itemknn", "ItemKNN"),
+    Entry("cfjax", "itemknn", "ItemKNN", grid={"neighbours": _COUNTS}),
     Entry("cfjax", "rp3beta", "RP3beta", grid=_WALKS),
     Entry("cfjax", "ease", "EASE", {"keep": 300}, {"penalty": _RIDGES}),
     Entry("cfjax", "ials", "IALS"),
@@ -57,7 +58,7 @@ ENTRIES = [
     Entry("cfjax", "auto", "Auto, low", {"effort": "low", "use_order": False}),
     Entry("cfjax", "auto", "Auto", {"use_order": False}),
     Entry("similaripy", "rp3beta", "RP3β", grid=_WALKS | {"k": [30, 300]}),
-    Entry("implicit", "bm25", "BM25", grid={"K": [10, 30, 200]}),
+    Entry("implicit", "bm25", "BM25", grid={"K": _COUNTS}),
     Entry("implicit", "als", "ALS 64", {"factors": 64, "iterations": 8}, _ALS),
     Entry("implicit", "als", "ALS 256", {"factors": 256, "iterations": 8}),
     Entry("irspack", "ials", "iALS 64", {"n_components": 64, "train_epochs": 6}, _IALS),

@@ -40,7 +40,7 @@ def _frontier(results: list[Result]) -> list[Result]:
 
 def drawn(results: dict[str, list[Result]]) -> Figure:
     """A panel a data set, with a line of each library's best recall within each time."""
-    figure = Figure((4.2 * len(results), 4), layout="constrained")
+    figure = Figure((max(4.2 * len(results), 5.5), 4), layout="constrained")
     panels = figure.subplots(1, len(results), squeeze=False)[0]
     for panel, (name, found) in zip(panels, results.items(), strict=True):
         end = 1.5 * max(each.seconds for each in found)
