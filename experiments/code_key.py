@@ -21,14 +21,18 @@ def versions() -> dict[str, str]:
     return {"cfjax": cfjax.__version__} | libraries
 
 
-@functools.cache
 def code_key(kind: type) -> str:
     """Covers cfjax, the runner, the libraries' versions, and the modules of a user's class."""
+    return _digest(kind.__mro__)
+
+
+@functools.cache  # a process goes on running the code that it began with
+def _digest(bases: tuple[type, ...]) -> str:
     files = [
         *sorted(Path(cfjax.__file__).parent.rglob("*.py")),
         Path(__file__).with_name("runs.py"),
     ]
-    for name in dict.fromkeys(base.__module__ for base in kind.__mro__):
+    for name in dict.fromkeys(base.__module__ for base in bases):
         files += _with_its_imports(name)
     digest = hashlib.sha256(repr(versions()).encode())
     for file in dict.fromkeys(files):

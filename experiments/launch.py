@@ -39,7 +39,7 @@ def check_names(names: Iterable[str], known: Iterable[str], what: str) -> None:
 
 def whole_numbers(flag: flags.FlagHolder | flags.Flag) -> list[int]:
     if not flag.value or not all(word.isdecimal() for word in flag.value):
-        raise InputError(f"--{flag.name} takes whole numbers, not {','.join(flag.value)}.")
+        raise InputError(f"--{flag.name} takes whole numbers, not {','.join(flag.value or ())}.")
     return list(dict.fromkeys(map(int, flag.value)))
 
 

@@ -6,6 +6,7 @@ A fifth of each user's items is the test set, unless --by says otherwise.
 """
 
 import time
+from typing import Any
 
 from absl import flags
 
@@ -22,7 +23,7 @@ _SEED = flags.DEFINE_integer("seed", 0, "Fixes every random choice.")
 
 
 def _cell(choice: Choice, train: cfjax.Interactions, test: cfjax.Interactions) -> str:
-    options = {"seed": _SEED.value, "devices": DEVICES.value, "progress": False}
+    options: dict[str, Any] = {"seed": _SEED.value, "devices": DEVICES.value, "progress": False}
     began = time.perf_counter()
     fitted = cfjax.fit(train, choice.model(), tune=choice.label in RIVALS, **options)
     seconds, result = time.perf_counter() - began, fitted.evaluate(test, progress=False)

@@ -105,7 +105,8 @@ def run(
         fitted.save(out / "model.npz")
 
     def keep(out: Path) -> None:
-        np.savez(out / "per_user.npz", user_id=result.user_ids.astype(str), **result.per_user)
+        per_user = {"user_id": result.user_ids.astype(str)} | result.per_user
+        np.savez(out / "per_user.npz", allow_pickle=False, **per_user)
         with replacing(out / "result.json") as draft:  # last, since it marks the run as done
             draft.write_text(json.dumps(record, indent=1))
         for checkpoint in out.glob("checkpoint.npz*"):

@@ -49,7 +49,7 @@ def _write_files(shape: str, folder: Path) -> None:
     """The log, its items' categories, later events, and pairs to score."""
     shop, random = cfjax.synthetic_shop(*SHAPES[shape]), np.random.default_rng(0)
     log, users, items = shop.to_frame(), shop.users.ids, shop.items.ids
-    extras = {
+    extras: dict[str, Callable[[], list[Any]]] = {
         "hub": lambda: [("everything", items), (users, "everyone's")],
         "items": lambda: [(np.resize(users, 10**6), [f"rare{item}" for item in range(10**6)])],
     }
@@ -106,7 +106,7 @@ def _serve(timings: _Timings, name: str, rec: Any, saved: Path) -> None:
     pairs, first = later[["user_id", "item_id"]], later[:1]
     many = functools.partial(rec.recommend, some, progress=False)
     timings.time(f"{name}: first list", lambda: rec.recommend(usual))
-    requests = {
+    requests: dict[str, Callable[[], Any]] = {
         "one user": lambda: rec.recommend(usual),
         "the longest history": lambda: rec.recommend(longest),
         "one user, with repeats": lambda: rec.recommend(usual, exclude_seen=False),
@@ -122,7 +122,7 @@ def _serve(timings: _Timings, name: str, rec: Any, saved: Path) -> None:
         "explain a history": lambda: rec.explain_from(items[1:], items[0]),
         "update, one event": lambda: rec.update(first),
     }
-    jobs = {
+    jobs: dict[str, Callable[[], Any]] = {
         f"up to {LISTS:,} users": many,
         "the same, each with denials": lambda: many(deny=pairs),
         f"score {NEW_EVENTS:,} pairs": lambda: rec.score(pairs),

@@ -90,7 +90,7 @@ def tuned(
             continue
         study.sampler = sampler
         done = grid.run(f"trial {len(merits) + 1} of {label}", with_values(values), split, cutoffs)
-        merits[values] = -1 if done.diverged else statistics.fmean(map(done.record.get, metrics))
+        merits[values] = statistics.fmean(done.record.get(name, -1) for name in metrics)
         study.tell(trial, merits[values])
     best = max(merits, key=merits.__getitem__)
     return Tuned(with_values(best), dict(zip(options, best, strict=True)), budget)
