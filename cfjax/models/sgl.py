@@ -65,6 +65,7 @@ class SGL(LightGCN):
 
     def self_supervision(self, forward: ForwardPass, key: Array) -> Array:
         """Each of the batch's users against all users, and each of its items against all items."""
+        assert self.contrast is not None, "the model is not resolved"
         views, graph = self.views(forward, key), forward.graph
         sides = range(graph.num_users), range(graph.num_users, graph.num_nodes)
         sets = forward.batch.leading(self.contrast_size, self.contrast_groups)

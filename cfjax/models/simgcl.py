@@ -3,6 +3,7 @@
 from typing import Any, ClassVar
 
 import jax
+import jax.numpy as jnp
 import scipy.sparse as sp
 from flax import linen as nn
 from jax import Array
@@ -37,7 +38,7 @@ class SimGCL(XSimGCL):
     def _noisy(self, forward: ForwardPass, key: Array) -> Array:
         """The filter is linear, so the noise travels alone, and needs no backward pass."""
         weights = self.learned_filter(forward.params["encoder"]).weights
-        output, carried = forward.output, 0.0
+        output, carried = forward.output, jnp.zeros_like(forward.output)
         for order in range(1, self.layers + 1):
             carried = forward.graph @ carried if order > 1 else carried
             direction = signed_noise(

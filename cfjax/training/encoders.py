@@ -18,7 +18,7 @@ from cfjax.training.programs import jit_recent
 from cfjax.training.trainable import Params
 
 
-def _mode(encoder: nn.Module, training: bool) -> dict[str, bool]:
+def _mode(encoder: nn.Module, training: bool) -> dict[str, Any]:
     """The argument, if any, by which the module asks whether it is training."""
     asked = inspect.signature(encoder.__call__).parameters
     answers = {"train": training, "training": training, "deterministic": not training}
@@ -48,6 +48,7 @@ def training_pass(
     encoder: nn.Module, params: Params, graph: Graph, noise_key: Array, dropout_key: Array
 ) -> tuple[Array, Sequence[Array], Any]:
     """The output, the layers and the new statistics."""
+    changed: Any
     output, changed = encoder.apply(
         _variables(params),
         graph,

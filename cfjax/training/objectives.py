@@ -96,7 +96,7 @@ def _first_derivative(loss: losses.Loss, primals: Any, tangents: Any) -> tuple[A
         if _moves(tangent := getattr(tangents[2], name)):
 
             def of_weights(weights: Array, name: str = name) -> Array:
-                return _vmapped(loss, *primals[:2], primals[2].replace(**{name: weights}))
+                return _vmapped(loss, primals[0], primals[1], primals[2].replace(**{name: weights}))
 
             change = jax.jvp(of_weights, [getattr(primals[2], name)], [tangent])[1]
             changes.append(change.astype(value.dtype))

@@ -18,8 +18,11 @@ def train_and_refit(model: Trainable, data: Interactions, share: float, **option
     if not len(held_out):
         raise InputError("There are too few pairs to hold out for validation.")
     checkpoint = options.get("checkpoint")
-    trial_options = options | {"checkpoint": checkpoint and f"{checkpoint}.validation"}
+    trial_options: dict[str, Any] = options | {
+        "checkpoint": checkpoint and f"{checkpoint}.validation"
+    }
     trial = train(model, part, validation=held_out, **trial_options)
     stop_at = math.ceil(trial.step / trial.model.steps * model.resolved(data.matrix).steps)
     _log.info("Validation was best at step %d; refitting on all the data.", trial.step)
-    return train(model, data, **options | {"stop_at": stop_at})
+    options["stop_at"] = stop_at
+    return train(model, data, **options)

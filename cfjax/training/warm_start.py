@@ -20,8 +20,8 @@ def starting_from(
     users, items = earlier.users.lookup(data.users.ids), earlier.items.lookup(data.items.ids)
     sources = np.concatenate([users, np.where(items < 0, -1, items + len(earlier.users))])
     old = np.asarray(params["table"])
-    known = sources >= 0
-    known[known] = old.any(1)[sources[known]]  # a row of zeros joined after that training
+    trained = np.append(old.any(1), False)  # a row of zeros joined after that training
+    known = trained[sources]
     if not known.any():
         raise InputError("The warm-start model knows none of these users and items.")
     _log.info("Warm start: %d users and %d items are new.", (users < 0).sum(), (items < 0).sum())
