@@ -51,7 +51,7 @@ def _irspack(lib: Any, matrix: Any, users: np.ndarray, name: str, **settings: An
     return np.vstack([np.argpartition(model.get_score_remove_seen(b), -K)[:, -K:] for b in blocks])
 
 
-_LIBRARIES = {
+_LIBRARIES: dict[str, Any] = {
     "cfjax": _cfjax,
     "similaripy": _similaripy,
     "implicit": _implicit,

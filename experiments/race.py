@@ -108,7 +108,8 @@ def _run(
     with tempfile.TemporaryDirectory() as name:
         folder, python = Path(name), sys.executable if library == "cfjax" else _PYTHON.value
         sp.save_npz(folder / "matrix.npz", train.matrix, compressed=False)
-        np.savez(folder / "log.npz", **train.to_arrays())
+        arrays: dict[str, Any] = train.to_arrays()
+        np.savez(folder / "log.npz", **arrays)
         np.save(folder / "users.npy", users)
         (folder / "entries.json").write_text(json.dumps(entries))
         command = [python, "-m", "experiments.contestants", library, name]

@@ -80,10 +80,6 @@ def exact_weights(matrix: sp.csr_array, penalty: float) -> np.ndarray:
     return weights
 
 
-def _both_ways(matrix: sp.csr_array) -> tuple[np.ndarray, ...]:
-    return *Rows.of(matrix.T).arrays, *Rows.of(matrix).arrays
-
-
 def _minus_inverse(matrix: sp.csr_array, penalty: float) -> np.ndarray:
     """−(RᵀR + λI)⁻¹ in place, by sweeping out a block of rows at a time with its Cholesky factor.
 
@@ -92,7 +88,13 @@ def _minus_inverse(matrix: sp.csr_array, penalty: float) -> np.ndarray:
     count = matrix.shape[1]
     a = dense.aligned((count, count))
     a[:] = 0
-    run(ridge.lower_gram, a, *_both_ways(matrix), work=64 * matrix.nnz)
+    run(
+        ridge.lower_gram,
+        a,
+        *Rows.of(matrix.T).arrays,
+        *Rows.of(matrix).arrays,
+        work=64 * matrix.nnz,
+    )
     a.flat[:: count + 1] += np.maximum(np.float32(penalty), ridge.LEAST_PENALTY * a.diagonal())
     steps = [(first, min(first + _STEP, count)) for first in range(0, count, _STEP)]
     with threadpool_limits(1, "blas"):
@@ -137,8 +139,8 @@ def _local_inverse(matrix: sp.csr_array, penalty: float, k: int) -> sp.csc_array
 
     This is Steck's approximation (2019), with blocks that hold the neighbours of all their targets.
     """
-    arrays, count, most = _both_ways(matrix), matrix.shape[1], 2 * k + 1
-    by_item, by_user = Rows(*arrays[:3], matrix.shape[0]), Rows(*arrays[3:], count)
+    by_item, by_user = Rows.of(matrix.T), Rows.of(matrix)
+    arrays, count, most = (*by_item.arrays, *by_user.arrays), matrix.shape[1], 2 * k + 1
     squares = np.bincount(matrix.indices, matrix.data**2, count)
     # G_ij² / (G_jj + λ) is how much of item i the one neighbour j explains.
     near = strongest(by_item, by_user, k, (squares + penalty) ** -0.5)

@@ -46,12 +46,15 @@ class EASE(Model):
         )
 
     def search_space(self) -> dict[str, list[Any]]:
-        return {"penalty": [self.penalty * times for times in (0.1, 0.25, 0.5, 2, 4, 10)]}
+        model: Any = self
+        return {"penalty": [model.penalty * times for times in (0.1, 0.25, 0.5, 2, 4, 10)]}
 
     def memory(self, matrix: sp.csr_array, devices: int = 1) -> int:
         items = matrix.shape[1]
-        if items <= self.exact_items:
-            return super().memory(matrix) + items * (5 * items + 32 * min(self.keep, items))
+        if items <= (self.exact_items or 0):
+            return super().memory(matrix) + items * (
+                5 * items + 32 * min(self.keep or items, items)
+            )
         k = min(self.neighbours, items)
         return super().memory(matrix) + 48 * items * k + 64 * k**2
 

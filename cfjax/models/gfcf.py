@@ -34,7 +34,7 @@ class GFCF(HistoryModel):
 
     def memory(self, matrix: sp.csr_array, devices: int = 1) -> int:
         items = matrix.shape[1]
-        return super().memory(matrix) + 16 * items * min(self.neighbours, items)
+        return super().memory(matrix) + 16 * items * min(self.neighbours or 0, items)
 
     def fit(self, data: Interactions, context: Context) -> HistoryFilter:
         whole = super().fit(data, context)

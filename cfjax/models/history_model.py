@@ -61,7 +61,7 @@ class HistoryModel(Model):
         }
 
     def memory(self, matrix: sp.csr_array, devices: int = 1) -> int:
-        rank = min(self.rank, *matrix.shape) if self.alpha else 0
+        rank = min(self.rank or 0, *matrix.shape) if self.alpha else 0
         return super().memory(matrix) + 4 * rank * (2 * sum(matrix.shape) + 3 * matrix.shape[1])
 
     def fit(self, data: Interactions, context: Context) -> HistoryFilter:

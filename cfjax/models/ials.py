@@ -42,17 +42,20 @@ class IALS(Model):
         return filled(self, dim=dim, unseen_weight=rounded(unseen), penalty=rounded(penalty))
 
     def search_space(self) -> dict[str, list[Any]]:
+        model: Any = self
         return {
-            "penalty": [self.penalty * times for times in (0.33, 0.67, 1.5, 2.5)],
-            "unseen_weight": [self.unseen_weight * times for times in (0.2, 0.5, 2, 4)],
+            "penalty": [model.penalty * times for times in (0.33, 0.67, 1.5, 2.5)],
+            "unseen_weight": [model.unseen_weight * times for times in (0.2, 0.5, 2, 4)],
             "dim": [32, 128, 256, 512],
         }
 
     def memory(self, matrix: sp.csr_array, devices: int = 1) -> int:
-        return super().memory(matrix) + 8 * self.dim * (sum(matrix.shape) + 16 * self.dim)
+        dim = self.dim or 0
+        return super().memory(matrix) + 8 * dim * (sum(matrix.shape) + 16 * dim)
 
     def fit(self, data: Interactions, context: Context) -> LeastSquares:
-        model, random = self.resolved(data.matrix), np.random.default_rng(context.seed)
+        model: Any = self.resolved(data.matrix)
+        random = np.random.default_rng(context.seed)
         by_user, by_item = Rows.of(data.matrix), Rows.of(data.matrix.T)
         users = np.zeros((len(data.users), model.dim), np.float32)
         items = (
@@ -72,7 +75,7 @@ class IALS(Model):
                 bar.update()
             return model._against(items)[0]
 
-    def _against(self, table: np.ndarray) -> tuple[LeastSquares, np.ndarray]:
+    def _against(self: Any, table: np.ndarray) -> tuple[LeastSquares, np.ndarray]:
         """The other side's solver, and the rotation to its axes, on which QᵀQ is diagonal."""
         spread, axes = np.linalg.eigh(matmul(table.T, table, symmetric=True).astype(np.float64))
         spread, axes = (self.unseen_weight * spread.clip(0)).astype("f"), axes.astype("f")

@@ -44,7 +44,9 @@ class ItemKNN(Model):
         )
 
     def memory(self, matrix: sp.csr_array, devices: int = 1) -> int:
-        return super().memory(matrix) + 32 * matrix.shape[1] * min(self.neighbours, matrix.shape[1])
+        return super().memory(matrix) + 32 * matrix.shape[1] * min(
+            self.neighbours or 0, matrix.shape[1]
+        )
 
     def search_space(self) -> dict[str, list[Any]]:
         return {
@@ -55,7 +57,8 @@ class ItemKNN(Model):
         }
 
     def fit(self, data: Interactions, context: Context) -> ItemGraph:
-        model, matrix = self.resolved(data.matrix), thinned(data.matrix)
+        model: Any = self.resolved(data.matrix)
+        matrix = thinned(data.matrix)
         squares = matrix.data.astype(np.float64) ** 2
         lengths = np.bincount(matrix.indices, squares, matrix.shape[1])
         scale = degree_power(lengths + model.shrinkage * squares.mean(), -0.5)

@@ -39,7 +39,9 @@ class RP3beta(Model):
         return filled(self, beta=rounded(popularity_power(matrix)), neighbours=k)
 
     def memory(self, matrix: sp.csr_array, devices: int = 1) -> int:
-        return super().memory(matrix) + 24 * matrix.shape[1] * min(self.neighbours, matrix.shape[1])
+        return super().memory(matrix) + 24 * matrix.shape[1] * min(
+            self.neighbours or 0, matrix.shape[1]
+        )
 
     def search_space(self) -> dict[str, list[Any]]:
         return {
@@ -50,11 +52,14 @@ class RP3beta(Model):
         }
 
     def fit(self, data: Interactions, context: Context) -> ItemGraph:
-        model, matrix = self.resolved(data.matrix), thinned(data.matrix)
+        model: Any = self.resolved(data.matrix)
+        matrix = thinned(data.matrix)
         steps = [normalise(each, 1, 0, "f") for each in (matrix.T.tocsr(), matrix)]
         for step in steps:
             step.data **= self.alpha
-        walks = strongest(*steps, model.neighbours, degree_power(matrix.sum(0), -model.beta))
+        walks = strongest(
+            steps[0], steps[1], model.neighbours, degree_power(matrix.sum(0), -model.beta)
+        )
         if self.normalise:
             walks = walks.scaled(degree_power(walks.to_scipy().sum(1), -1))
         return ItemGraph.of(walks, data)

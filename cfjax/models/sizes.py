@@ -1,14 +1,12 @@
 """What the training-free models' defaults follow."""
 
 import math
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from cfjax.scoring.model import Model
-
-M = TypeVar("M", bound=Model)
 
 
 def typical_degrees(matrix: sp.csr_array) -> tuple[float, float]:
@@ -31,6 +29,6 @@ def rounded(value: float) -> float:
     return float(f"{value:.3g}")
 
 
-def filled(model: M, **defaults: Any) -> M:
+def filled(model: Model, **defaults: Any) -> Any:
     """The model with these values for the settings that are None."""
     return model.replace(**{k: v for k, v in defaults.items() if getattr(model, k) is None})

@@ -32,7 +32,8 @@ class Filled(NamedTuple):
             return lists
         rest = self.rest.best(k, allowed, hidden)
         rest.items[self.product.at(rest.items) != 0] = -1
-        lists = best_among(*map(np.hstack, zip(lists, rest, strict=True)), k, allowed, hidden)
+        items, scores = map(np.hstack, zip(lists, rest, strict=True))
+        lists = best_among(items, scores, k, allowed, hidden)
         short = np.flatnonzero(lists.items[:, -1] < 0)  # negative scores may have been passed over
         for start in range(0, len(short), 32):
             rows = short[start : start + 32]

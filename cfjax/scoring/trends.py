@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -22,7 +22,7 @@ _TREND_SHARE = 1e-3  # the most that a trend adds beside repeats, so that it mos
 
 def _faded_counts(data: Interactions, half_life: float, since: int | None = None) -> np.ndarray:
     """Each item's likes from a time on, halved for every `half_life` likes that came later."""
-    events = data.events
+    events: Any = data.events
     kept = events.likes if since is None else np.flatnonzero(events.times >= since)
     if since is not None and events.weights is not None:
         kept = kept[events.weights[kept] > 0]

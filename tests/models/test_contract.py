@@ -17,6 +17,7 @@ from cfjax._base.settings import describe
 from cfjax.models import NAMES, TrainedModel, model_class
 from tests.oracles import assert_close
 
+pytestmark = pytest.mark.usefixtures("unoptimised")
 every_model = pytest.mark.parametrize("name", NAMES)
 TRAINED = [name for name in NAMES if issubclass(model_class(name), TrainedModel)]
 IMPERSONAL = {"popular", "trending", "buyagain"}

@@ -87,7 +87,7 @@ def _flat(matrix: ndarray, dtype: Any) -> tuple[ndarray, int, int]:
     if not matrix.flags.f_contiguous:
         matrix = np.ascontiguousarray(matrix)
     steps = (matrix.shape[1], 1) if matrix.flags.c_contiguous else (1, len(matrix))
-    return matrix.ravel("K").astype(dtype, copy=False), *steps
+    return matrix.ravel("K").astype(dtype, copy=False), steps[0], steps[1]
 
 
 def _run(out: ndarray, a: ndarray, b: ndarray, adds: bool, lower: bool) -> None:

@@ -189,9 +189,9 @@ def largest(part: int, parts: int, kept: ndarray, starts: ndarray, values: ndarr
             for at in range(len(bits)):
                 above = np.int32(above + (np.int32(bits[at] & 0x7FFFFFFF) > bar))
             if above > k:
-                low = bar + 1
+                low = int(bar) + 1
                 continue
-            high, ties = bar, k - above
+            high, ties = int(bar), k - int(above)
             if not ties:
                 break
         for at in range(len(bits)):
