@@ -44,7 +44,8 @@ def by_passes(lists_of: Any, shape: tuple[int, int], k: int) -> Rows:
     """A graph from `lists_of(first, stop)`, which gives the columns and values of some rows."""
     step = _CELLS_A_PASS // k + 1
     spans = ((first, min(first + step, shape[0])) for first in range(0, shape[0], step))
-    parts = [Rows.of_lists(*lists_of(*span), shape[1]) for span in spans]
+    lists = (lists_of(*span) for span in spans)
+    parts = [Rows.of_lists(columns, values, shape[1]) for columns, values in lists]
     starts = np.concatenate([[0], *(part.lengths for part in parts)]).cumsum(dtype=np.int32)
     columns, values = (np.concatenate([part.arrays[at] for part in parts]) for at in (1, 2))
     return Rows(starts, columns, values, shape[1])

@@ -42,7 +42,7 @@ class Histories:
 
     def runs(self, starts: np.ndarray, entries: Any) -> Histories:
         """Histories that begin at `starts` within an index of these events."""
-        columns = [each if each is None else each[entries] for each in self.events[1:]]
+        columns: Any = [each if each is None else each[entries] for each in self.events[1:]]
         return Histories(type(self.events)(starts, *columns), self.catalogue, self.weighted)
 
     @cached

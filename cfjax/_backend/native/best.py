@@ -205,7 +205,7 @@ def keep_best(
     for at in range(found):
         score = max(sums[touched[at]] * scale[touched[at]], np.float32(0))
         sums[touched[at]], scores[at] = 0, score
-        bucket = (np.float32(score).view(np.int32) >> 20) & 2047
+        bucket = int((np.float32(score).view(np.int32) >> 20) & 2047)
         counts[np.uint64(bucket)] += 1
         top = max(top, bucket)
     passed = 0

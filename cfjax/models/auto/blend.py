@@ -98,7 +98,7 @@ class Blend(Scorer):
     terms: Terms
     network: Network
     cold: Scorer | None = None
-    centred: bool = static(True)
+    centred: bool = static(default=True)
 
     def is_sound(self) -> bool:
         return self.network.names == self.terms.names

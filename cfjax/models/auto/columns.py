@@ -50,7 +50,9 @@ class GraphColumns(Filtered):
         known = past.view.signals[:signals]
         names = tuple(f"{graph}, {signal}".lstrip(", ") for graph in graphs for signal in known)
         proposer = (0, known.index(propose_from) if propose_from in known else 0)
-        return cls(names, tuple(graphs.values()), len(known), depth, propose_from and proposer)
+        return cls(
+            names, tuple(graphs.values()), len(known), depth, proposer if propose_from else None
+        )
 
     def is_sound(self) -> bool:
         graph, signal = self.proposer or (0, 0)
@@ -59,7 +61,7 @@ class GraphColumns(Filtered):
 
     def filtered(self, signals: Signals, items: np.ndarray) -> np.ndarray:
         sizes = (self.signals, self.depth)
-        each = [candidates.graph_sums(*signals, graph, items, *sizes) for graph in self.graphs]
+        each = [signals.through(graph, items, *sizes) for graph in self.graphs]
         return np.concatenate(each) if len(each) > 1 else each[0]
 
     def by_history(self, person: People, item: int) -> tuple[np.ndarray, np.ndarray]:

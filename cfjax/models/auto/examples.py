@@ -44,7 +44,7 @@ def starting_network(terms: Terms, histories: Histories, repeats: bool) -> Netwo
     mean, spread = soft.mean(1), np.maximum(soft.std(1), 0.1)
     low, high = (np.full(len(mean), sign * 127 * QUANTUM) for sign in (-1, 1))
     linear = np.concatenate([each.starting_weights() for each in terms.columns.values()])
-    parts = ([sizes, mean, spread, low, high], linear, np.zeros((len(mean), 0)), [], [])
+    parts: Any = ([sizes, mean, spread, low, high], linear, np.zeros((len(mean), 0)), [], [])
     return Network(terms.names, *(np.asarray(part, np.float32) for part in parts))
 
 

@@ -16,9 +16,9 @@ class Network(Tree):
 
     Attributes:
       names: the column of each weight.
-      scales: each column's unit, mean, spread, low and high. It passes through asinh(column / unit),
-        which is linear near 0 and a logarithm beyond, unless its unit is 0. `low` and `high` keep
-        the hidden units within what they were fitted on.
+      scales: each column's unit, mean, spread, low and high. Unless its unit is 0, it passes
+        through asinh(column / unit), which is linear near 0 and a logarithm beyond. `low` and
+        `high` keep the hidden units within what they were fitted on.
     """
 
     names: tuple[str, ...] = static()

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cfjax._backend.native import scratch, sequences
-from cfjax._backend.native.candidates import SIGNALS
+from cfjax._backend.native.candidates import SIGNALS, graph_sums
 from cfjax._base.cached import cached
 from cfjax._base.tree import Tree, array, static
 from cfjax.graph.rows import Rows
@@ -32,6 +32,12 @@ class Signals(NamedTuple):
             self.starts, self.items, np.ascontiguousarray(self.weights[:, signal]), catalogue
         )
 
+    def through(
+        self, graph: Rows, items: np.ndarray, count: int, depth: int = 1 << 30
+    ) -> np.ndarray:
+        """The first `count` signals times a graph, at each person's items."""
+        return graph_sums(self.starts, self.items, self.weights, graph, items, count, depth)
+
     def apart(self) -> "Signals":
         """Each entry as a history of its own."""
         return self._replace(starts=np.arange(len(self.items) + 1, dtype=np.int32))
@@ -56,7 +62,7 @@ class View(Tree):
     span: float = static()
     end: int | None = static()
     depth: int = static()
-    fades: bool = static(False)
+    fades: bool = static(default=False)
 
     @property
     def signals(self) -> tuple[str, ...]:
@@ -71,7 +77,7 @@ class View(Tree):
 
     @cached
     def by_degree(self) -> np.ndarray:
-        return np.maximum(self.degrees, 1)[:, None] ** np.float32([-0.5, 0.5])
+        return np.maximum(self.degrees, 1)[:, None] ** np.array([-0.5, 0.5], "f")
 
 
 def without_order(histories: Histories) -> Histories:

@@ -99,7 +99,7 @@ def test_the_unit_of_time_does_not_matter():
 
 
 def test_carts_count_for_more_than_views_and_dislikes_against():
-    """People cart things of one group, view another and return a third. They go on with the first."""
+    """People cart things of one group, view another and return a third. The first comes next."""
     random, rows = np.random.default_rng(0), []
     for user in range(400):
         groups, kinds = random.permutation(6)[:3], random.permutation([0, 1, 2] * 3)
@@ -129,7 +129,7 @@ def test_items_without_events_are_reached_through_their_attributes():
 
 
 def test_an_explanation_is_each_items_own_part(shop):
-    """With too little to learn from, the network is linear, and each column's part can be redone."""
+    """With too little to learn from, the network is linear, so each part can be worked out."""
     train = shop[0].select(shop[0].rows < 4)
     rec = cfjax.fit(train, Auto(use_order=False, terms=(terms.Neighbours(), terms.Popularity())))
     blend, (user, item) = rec.scorer, rec.recommend(train.users.ids[:1], 1).iloc[0, :2]

@@ -34,5 +34,6 @@ DEFAULT = (
 
 __all__ = [
     "DEFAULT", "Attributes", "Embedding", "History", "Kinds", "Neighbours", "OfModel", "Popularity",
-    "Regression", "Repeat", "SimilarMoments", "SimilarUsers", "Spectrum", "TransitionSpectrum", "Transitions", "Trend",
+    "Regression", "Repeat", "SimilarMoments", "SimilarUsers", "Spectrum", "TransitionSpectrum",
+    "Transitions", "Trend",
 ]  # fmt: skip

@@ -41,23 +41,21 @@ class KindColumns(Columns):
             marks[:, 2 : 2 + len(self.kinds)] = events.kinds[:, None] == self.kinds
         faded = np.exp(-histories.places / 40) if people.view.fades else 1
         return Signals(
-            events.starts, events.items, marks * np.float32(faded / lengths**0.5)[:, None]
+            events.starts, events.items, marks * (faded / lengths**0.5).astype("f")[:, None]
         )
 
     def values(self, people: People, items: np.ndarray) -> np.ndarray:
         signals = people.once(self, self._signals)
-        return candidates.graph_sums(*signals, self.graph, items, len(self.names))
+        return signals.through(self.graph, items, len(self.names))
 
     def by_history(self, person: People, item: int) -> tuple[np.ndarray, np.ndarray]:
         apart = person.once(self, self._signals).apart()
         items = np.full((len(apart.items), 1), item)
-        return apart.items, candidates.graph_sums(*apart, self.graph, items, len(self.names))[
-            ..., 0
-        ]
+        return apart.items, apart.through(self.graph, items, len(self.names))[..., 0]
 
 
 class Kinds(Term):
-    """The candidate's nearness to what was disliked, valued above the person's usual, or of a kind."""
+    """The candidate's nearness to what was disliked, valued above usual, or of each kind."""
 
     def fit(self, past: Past) -> KindColumns | None:
         if not past.whole.marked:

@@ -48,7 +48,7 @@ class Popularity(Term):
 
 
 def _stages(past: Past) -> dict[str, np.ndarray]:
-    """How many likes usually come before an item and after it. Those of its own time are neither."""
+    """How many likes usually come before an item and after it, leaving out those of its time."""
     likes, items = past.likes, past.data.shape[1]
     users = likes.users
     begins = np.append(True, (np.diff(likes.times) != 0) | (np.diff(users) != 0))

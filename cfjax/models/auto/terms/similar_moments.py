@@ -21,7 +21,7 @@ _FADES = {
 _LATEST = 6
 _STEPS = np.arange(16, dtype=np.float32)[:, None]
 _BY_PLACE, _BY_GAP = (
-    np.exp(-_STEPS / np.float32(each)) for each in zip(*_FADES.values(), strict=True)
+    np.exp(-_STEPS / np.array(each, "f")) for each in zip(*_FADES.values(), strict=True)
 )
 
 

@@ -31,12 +31,12 @@ class UserColumns(Columns):
         found = best.strongest(*factors, self.count, self.scale, *nobody.arrays[:2])
         starts, users, cosines = Rows.of_lists(*found, len(self.scale)).arrays
         weights = np.zeros((len(users), candidates.SIGNALS), np.float32)
-        weights[:, : len(_POWERS)] = cosines[:, None] ** np.float32(_POWERS)
+        weights[:, : len(_POWERS)] = cosines[:, None] ** np.array(_POWERS, "f")
         return Signals(starts, users, weights)
 
     def values(self, people: People, items: np.ndarray) -> np.ndarray:
         alike = people.once(self, self._alike)
-        return candidates.graph_sums(*alike, self.likes, items, len(_POWERS))
+        return alike.through(self.likes, items, len(_POWERS))
 
     def propose(self, people: People, count: int) -> np.ndarray:
         return reached(
@@ -47,11 +47,11 @@ class UserColumns(Columns):
         """Each similar user's part goes to the items that the two share."""
         alike, own = person.once(self, self._alike), person.signals.apart()
         users = np.tile(alike.items, (len(own.items), 1))
-        shared = candidates.graph_sums(*own, self.fans, users, 1)[0]
-        votes = candidates.graph_sums(
-            *alike.apart(), self.likes, np.full((len(alike.items), 1), item)
+        shared = own.through(self.fans, users, 1)[0]
+        votes = alike.apart().through(
+            self.likes, np.full((len(alike.items), 1), item), len(_POWERS)
         )
-        return own.items, votes[: len(_POWERS), :, 0] @ (shared / shared.sum(0)).T
+        return own.items, votes[..., 0] @ (shared / shared.sum(0)).T
 
 
 class SimilarUsers(Term):

@@ -113,6 +113,7 @@ class TrendThen(Columns):
     def of(cls, likes: Events, ends: np.ndarray, earlier: Rows) -> Self:
         import scipy.sparse as sp
 
+        assert likes.times is not None
         entries = (np.ones(likes.size, "f"), (likes.items, ends.searchsorted(likes.times)))
         counts = Rows.of(sp.csr_array(entries, earlier.shape) + earlier.to_scipy())
         return cls(_NAMES, counts, ends, counts.columns.take(counts.starts[:-1], mode="clip"))
