@@ -57,7 +57,7 @@ setup(
     extras_require={
         **EXTRAS,
         "test": TEST,
-        "dev": [*TEST, "import-linter", "mypy", "nbclient", "ruff"],
+        "dev": [*TEST, "import-linter>=2.18", "mypy", "nbclient", "ruff"],
     },
     entry_points={"console_scripts": ["cfjax = cfjax.cli:main"]},
 )
