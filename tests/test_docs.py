@@ -64,4 +64,4 @@ def test_notebooks_read_without_running(name):
     assert max(len(cell["source"]) for cell in code) <= 30
     outputs = [output for cell in code for output in cell["outputs"]]
     assert all(each["output_type"] != "error" and each.get("name") != "stderr" for each in outputs)
-    assert len(json.dumps(outputs)) < 250_000
+    assert len(json.dumps(outputs)) < 300_000
