@@ -38,14 +38,14 @@ class Job(NamedTuple):
         return statistics.median(times[-self.runs :]) / self.units
 
 
-def _table(rows: int, seed: int = 0) -> jax.Array:
-    return jax.device_put(np.random.default_rng(seed).standard_normal((rows, DIM), np.float32))
+def _table(rows: int, seed: int = 0) -> np.ndarray:
+    return np.random.default_rng(seed).standard_normal((rows, DIM), np.float32)
 
 
 def _spmm(data: Interactions) -> Call:
     graph = cfjax.Graph.from_interactions(data)
     product = jax.jit(lambda graph, table: graph @ table)
-    return functools.partial(product, graph, _table(graph.num_nodes))
+    return functools.partial(product, graph, jax.device_put(_table(graph.num_nodes)))
 
 
 def _step_job(model: TrainedModel, baseline: str, steps: int) -> Job:

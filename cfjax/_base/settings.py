@@ -29,7 +29,7 @@ _KIND_NAMES = {
     float: "a finite number",
     str: "text",
 }
-_DEFINED: dict[str, type] = {}  # every settings class so far, by name
+_DEFINED: dict[str, dict[str, type]] = {}  # every settings class so far, by name and module
 
 
 def is_traced(value: Any) -> bool:
@@ -140,9 +140,12 @@ def revived(value: Any) -> Any:
     if not (isinstance(value, Mapping) and value.keys() == {"class", "settings"}):
         return value
     name = str(value["class"])
-    cls = _DEFINED.get(name) or getattr(sys.modules["cfjax"], name, None)
-    if not (isinstance(cls, type) and issubclass(cls, Settings)):
+    getattr(sys.modules["cfjax"], name, None)  # a built-in model is defined on first use
+    if name not in _DEFINED:
         raise InputError(f"No class of settings is called {name}. Define or import it first.")
+    # Modules may share a name: take the class with the nearest settings, and of equals the latest.
+    namesakes = reversed(_DEFINED[name].values())
+    cls = min(namesakes, key=lambda each: len(describe(each).keys() ^ value["settings"].keys()))
     return cls(**value["settings"])
 
 
@@ -178,7 +181,7 @@ class Settings:
 
     def __init_subclass__(cls) -> None:
         dataclasses.dataclass(frozen=True, kw_only=True)(cls)
-        _DEFINED[cls.__name__] = cls
+        _DEFINED.setdefault(cls.__name__, {})[cls.__module__] = cls
 
     def __new__(cls, *args: Any, **values: Any) -> Self:
         known = describe(cls)
