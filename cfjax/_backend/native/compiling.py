@@ -144,6 +144,9 @@ def compiler(fastmath: bool | set[str]) -> Callable[[Any], Any]:
             if isinstance(cell.cell_contents, int):
                 function.__qualname__ += f"_{cell.cell_contents}"
         options = {"nopython": True, "nogil": True, "no_cfunc_wrapper": True}
+        # A call would reach its own build when fresh, and the caller's copy when cached. Where sums
+        # may be reordered, the two can differ.
+        options["forceinline"] = fastmath is True
         return _Kernel(function, error_model="numpy", fastmath=fastmath, **options)
 
     return decorate
