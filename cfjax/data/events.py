@@ -188,7 +188,7 @@ def starts_of(counts: np.ndarray) -> np.ndarray:
 
 
 def owners_of(starts: np.ndarray) -> np.ndarray:
-    return np.repeat(np.arange(len(starts) - 1, dtype=np.int32), np.diff(starts))
+    return np.arange(len(starts) - 1, dtype=np.int32).repeat(starts[1:] - starts[:-1])
 
 
 def ranges(firsts: np.ndarray, ends: np.ndarray) -> np.ndarray:

@@ -10,7 +10,8 @@ import numpy as np
 
 from cfjax import metrics
 from cfjax._base.errors import InputError
-from cfjax.graph.rows import Rows, owners_of
+from cfjax.data.events import owners_of
+from cfjax.graph.rows import Rows
 from cfjax.scoring.ranking import checked_k, top_k
 from cfjax.scoring.scorer import Scorer
 

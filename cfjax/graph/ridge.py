@@ -12,9 +12,10 @@ from threadpoolctl import threadpool_limits
 from cfjax._backend.native import dense, ridge
 from cfjax._backend.native.threads import run
 from cfjax._base.limits import check_memory
+from cfjax.data.events import owners_of
 from cfjax.graph.neighbours import strongest, thinned
 from cfjax.graph.operators import host_product
-from cfjax.graph.rows import Rows, owners_of
+from cfjax.graph.rows import Rows
 
 _STEP = 192  # rows eliminated at once
 _PASS = 1 << 20  # weights pruned at once

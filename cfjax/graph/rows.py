@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from cfjax._base.tree import Tree, array, static
+from cfjax.data.events import owners_of, starts_of
 
 
 def runs(starts: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, Any]:
@@ -12,15 +13,10 @@ def runs(starts: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, Any]:
     if len(rows) == 1 and rows[0] >= 0:
         first, stop = starts[rows[0] : rows[0] + 2].tolist()
         return np.array([0, stop - first], np.int32), slice(first, stop)
-    firsts, new = starts[rows], np.zeros(len(rows) + 1, np.int32)
+    firsts = starts[rows]
     lengths = np.maximum(starts[rows + 1] - firsts, 0)
-    np.cumsum(lengths, out=new[1:])
+    new = starts_of(lengths)
     return new, np.arange(new[-1]) + np.repeat(firsts - new[:-1], lengths)
-
-
-def owners_of(starts: np.ndarray) -> np.ndarray:
-    """The row of each entry."""
-    return np.arange(len(starts) - 1, dtype=np.int32).repeat(starts[1:] - starts[:-1])
 
 
 class Rows(Tree):
@@ -46,9 +42,8 @@ class Rows(Tree):
     @classmethod
     def of_lists(cls, columns: np.ndarray, values: np.ndarray, width: int) -> "Rows":
         """From two [rows, k] arrays, in which the column -1 is padding."""
-        present, starts = columns >= 0, np.zeros(len(columns) + 1, np.int32)
-        np.cumsum(present.sum(1), out=starts[1:])
-        return cls(starts, columns[present], values[present], width)
+        present = columns >= 0
+        return cls(starts_of(present.sum(1)), columns[present], values[present], width)
 
     @classmethod
     def empty(cls, rows: int, width: int) -> "Rows":

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cfjax._base.cached import cached
-from cfjax.graph.rows import Rows, owners_of, runs
+from cfjax.data.events import owners_of
+from cfjax.graph.rows import Rows, runs
 
 if TYPE_CHECKING:
     from cfjax.data import Events, Interactions

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
@@ -16,20 +16,18 @@ if TYPE_CHECKING:
     from cfjax.data import Interactions
 
 
-class Popularity(Scorer):
-    """s_ui = the number of users who like item i."""
+class Counts(Scorer):
+    """s_ui = counts[i], for everyone. `label` names that part of an explanation."""
 
     counts: np.ndarray = array("items")
 
+    label: ClassVar[str]
     scores_cold_users = True
-
-    @classmethod
-    def of(cls, data: Interactions) -> Popularity:
-        return cls(np.bincount(data.matrix.indices, minlength=len(data.items)).astype(np.float32))
 
     @cached
     def _scores(self) -> Shared:
-        return Shared(self.counts, Shared.order_of(self.counts))
+        values = self.counts.astype(np.float32, copy=False)
+        return Shared(values, Shared.order_of(values))
 
     def scores(self, users: np.ndarray, histories: Histories) -> Shared:
         return self._scores
@@ -40,10 +38,20 @@ class Popularity(Scorer):
     def contributions(
         self, data: Interactions, user: int, history: Histories, item: int
     ) -> Contributions:
-        return Contributions(np.zeros(0, int), np.zeros(0), {"(popularity)": self.counts[item]})
+        return Contributions(np.zeros(0, int), np.zeros(0), {self.label: self.counts[item]})
 
     def vectors(self, data: Interactions, approximate: bool) -> tuple[np.ndarray, np.ndarray]:
-        return np.ones((len(data.users), 1), np.float32), self.counts[:, None]
+        return np.ones((len(data.users), 1), np.float32), self._scores.values[:, None]
+
+
+class Popularity(Counts):
+    """s_ui = the number of users who like item i."""
+
+    label = "(popularity)"
+
+    @classmethod
+    def of(cls, data: Interactions) -> Popularity:
+        return cls(np.bincount(data.matrix.indices, minlength=len(data.items)).astype(np.float32))
 
     def updated(self, before: Interactions, after: Interactions, added: Interactions) -> Self:
         _, old, new = changed_histories(before, after, added)

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from cfjax._base.cached import cached
-from cfjax._base.tree import array, static
+from cfjax._base.tree import static
 from cfjax.graph.rows import Rows
 from cfjax.scoring.histories import Histories
 from cfjax.scoring.item_graph import Filled
+from cfjax.scoring.popularity import Counts
 from cfjax.scoring.scorer import Contributions, Scorer
 from cfjax.scoring.scores import Shared, SparseProduct
 
@@ -33,36 +34,16 @@ def _faded_counts(data: Interactions, half_life: float, since: int | None = None
     return np.bincount(events.items[kept], weights, len(data.items)).astype(np.float64)
 
 
-class Trend(Scorer):
+class Trend(Counts):
     """s_ui = item i's likes, each halved for every `half_life` likes that came after it."""
 
-    counts: np.ndarray = array("items")
     half_life: float = static()
 
-    scores_cold_users = True
+    label = "(trend)"
 
     @classmethod
     def of(cls, data: Interactions, half_life: float) -> Self:
         return cls(_faded_counts(data, half_life), float(half_life))
-
-    @cached
-    def _scores(self) -> Shared:
-        values = self.counts.astype(np.float32)
-        return Shared(values, Shared.order_of(values))
-
-    def scores(self, users: np.ndarray, histories: Histories) -> Shared:
-        return self._scores
-
-    def cells(self, users: int, items: int) -> int:
-        return 1
-
-    def contributions(
-        self, data: Interactions, user: int, history: Histories, item: int
-    ) -> Contributions:
-        return Contributions(np.zeros(0, int), np.zeros(0), {"(trend)": self.counts[item]})
-
-    def vectors(self, data: Interactions, approximate: bool) -> tuple[np.ndarray, np.ndarray]:
-        return np.ones((len(data.users), 1), np.float32), self._scores.values[:, None]
 
     def updated(self, before: Interactions, after: Interactions, added: Interactions) -> Self:
         """As a refit at this half-life: only events since the earliest added are counted again."""

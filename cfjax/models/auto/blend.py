@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -23,6 +24,21 @@ if TYPE_CHECKING:
 
 PEOPLE_A_PIECE = 32  # whose columns stay in the cache
 _CANDIDATES_A_PIECE, _SCORES_A_PASS = 1 << 14, 1 << 20
+
+
+def in_pieces(histories: Histories, work: Callable[[np.ndarray, Histories], Any]) -> list[Any]:
+    """`work(rows, their histories)` for each piece of a block, on all the cores."""
+    rows = np.arange(histories.size)
+    if len(rows) <= PEOPLE_A_PIECE:
+        return [work(rows, histories)]
+    pieces = np.split(rows, rows[PEOPLE_A_PIECE::PEOPLE_A_PIECE])
+    results: list[Any] = [None] * len(pieces)
+
+    def one(part: int, _: int) -> None:
+        results[part] = work(pieces[part], histories.take(pieces[part]))
+
+    run(one, work=1 << 40, most=len(pieces))
+    return results
 
 
 class Terms(Tree):
@@ -211,20 +227,6 @@ class Shortlisted(NamedTuple):
     blend: Blend
     histories: Histories
 
-    def _in_pieces(self, work: Any) -> list[Any]:
-        """`work(rows, histories)` for each piece of the block, on all the cores."""
-        size = self.histories.size
-        if size <= PEOPLE_A_PIECE:
-            return [work(slice(None), self.histories)]
-        pieces = np.array_split(np.arange(size), -(-size // PEOPLE_A_PIECE))
-        results: list[Any] = [None] * len(pieces)
-
-        def one(part: int, _: int) -> None:
-            results[part] = work(pieces[part], self.histories.take(pieces[part]))
-
-        run(one, work=1 << 40, most=len(pieces))
-        return results
-
     def best(self, k: int, allowed: np.ndarray, hidden: Rows) -> Lists:
         with_own = hidden is not self.histories.seen
 
@@ -245,11 +247,11 @@ class Shortlisted(NamedTuple):
                     )
             return found
 
-        pieces = self._in_pieces(lists)
+        pieces = in_pieces(self.histories, lists)
         return pieces[0] if len(pieces) == 1 else Lists.joined(pieces)
 
     def at(self, items: np.ndarray) -> np.ndarray:
         def scores(rows: Any, histories: Histories) -> np.ndarray:
             return _Shortlist.of(self.blend, histories, True).at(items[rows])
 
-        return np.concatenate(self._in_pieces(scores))
+        return np.concatenate(in_pieces(self.histories, scores))

@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cfjax._backend.native.descent import QUANTUM
-from cfjax._backend.native.threads import run
 from cfjax.evaluation.lists import holds
-from cfjax.models.auto.blend import PEOPLE_A_PIECE, Terms
+from cfjax.models.auto.blend import PEOPLE_A_PIECE, Terms, in_pieces
 from cfjax.models.auto.holdouts import Questions
 from cfjax.models.auto.network import Network
 from cfjax.models.auto.people import People
@@ -58,18 +57,16 @@ def examples_of(
     terms: Terms, network: Network, questions: Questions, repeats: bool
 ) -> list[Examples]:
     """Keeps the answers and a sample of the rest, in which early proposals are likelier."""
-    count, width = len(questions.users), _WIDTH * (1 + repeats)
-    pieces = np.split(np.arange(count), range(PEOPLE_A_PIECE, count, PEOPLE_A_PIECE))
-    results: list[Any] = [None] * len(pieces)
+    width = _WIDTH * (1 + repeats)
 
-    def one(part: int, _: int) -> None:
-        histories, answers = questions.histories.take(pieces[part]), questions.answers[pieces[part]]
+    def sampled(piece: np.ndarray, histories: Histories) -> Examples | None:
         items, ranks = _shortlists(terms, People(histories, terms.view), repeats)
-        hits = holds(answers, np.arange(len(items))[:, None], items)
+        hits = holds(questions.answers[piece], np.arange(len(items))[:, None], items)
         if not len(rows := np.flatnonzero(hits.any(1))):
-            return
+            return None
         items, hits, histories = items[rows], hits[rows], histories.take(rows)
-        places, logs = _sample(items >= 0, hits, ranks, width, np.random.default_rng(part))
+        random = np.random.default_rng(piece[0] // PEOPLE_A_PIECE)
+        places, logs = _sample(items >= 0, hits, ranks, width, random)
         items, hits = (np.take_along_axis(a, places, 1) for a in (items, hits))
         items, hits = np.where(logs > -np.inf, items, -1), hits & (logs > -np.inf)
         new = (places < [*np.flatnonzero(ranks == 0), len(ranks)][1]) & (items >= 0)
@@ -80,11 +77,10 @@ def examples_of(
         logs = np.where(counted & ~hits[:, None], logs[:, None], -1e4)
         columns = network.standardised(terms.values(People(histories, terms.view), items))
         arrays = (_as_bytes(columns), gains.astype("f"), logs.astype("f"))
-        results[part] = Examples(questions.users[pieces[part][rows]], *arrays)
+        return Examples(questions.users[piece[rows]], *arrays)
 
-    if count:
-        run(one, work=1 << 40, most=len(pieces))
-    return [each for each in results if each]
+    pieces = in_pieces(questions.histories, sampled) if len(questions.users) else []
+    return [each for each in pieces if each]
 
 
 def _as_bytes(columns: np.ndarray) -> np.ndarray:
