@@ -90,8 +90,8 @@ def run(
         "seed": seed,
         **result,
         **_losses(fitted.history),
-        "fit_seconds": round(fit_ended - began, 2),
-        "evaluate_seconds": round(time.perf_counter() - fit_ended, 2),
+        "fit_seconds": round(fit_ended - began, 4),
+        "evaluate_seconds": round(time.perf_counter() - fit_ended, 4),
         "peak_rss_mb": peak_rss_mb(),
         "resumed": resumed,  # if so, fit_seconds covers only the last stretch
         "config": fitted.settings,
