@@ -68,7 +68,7 @@ class TrainedModel(Model):
         None, "Adam's learning rate until the cooldown; by default it follows the loss.", above=0
     )
     matrix_rate: float = setting(
-        0.01, "The highest rate for weight matrices, which every row passes through.", above=0
+        0.01, "The highest rate for weight matrices and biases, which every row meets.", above=0
     )
     cooldown: float = setting(
         0.7, "The last share of the run, in which the rate falls to 2%.", at_least=0, at_most=1
@@ -187,8 +187,12 @@ class TrainedModel(Model):
 
         def slower_matrices(updates: Params, _: Any) -> Params:
             share = jnp.minimum(self.matrix_rate / self.rate, 1)
-            slowed = jax.tree.map(lambda u: u * share if u.ndim > 1 else u, updates)
-            return slowed | {"table": updates["table"]}
+
+            def slowed(path: Any, update: Array) -> Array:
+                dense = update.ndim > 1 or path[-1] == jax.tree_util.DictKey("bias")
+                return update * share if dense else update
+
+            return jax.tree.map_with_path(slowed, updates) | {"table": updates["table"]}
 
         return optax.chain(
             # Without eps_root, a row that no batch has touched has no derivative.

@@ -39,7 +39,9 @@ class Negatives(struct.PyTreeNode):
     shares: Any = None
 
     def weights(self) -> Array:
-        weights = (self.user_weights[..., None] * self.item_weights[:, None]).sum(2)
+        # XLA's reduction over so short an axis takes a quarter of a paper's step.
+        sides = jnp.unstack(self.user_weights, axis=2), jnp.unstack(self.item_weights, axis=1)
+        weights = sum(users[..., None] * items[:, None] for users, items in zip(*sides, strict=True))
         return jnp.where(self.skip, 0, weights)
 
 
