@@ -10,6 +10,7 @@ from cfjax.graph.operators import accelerated
 from cfjax.graph.rows import Rows
 
 _CELLS_A_PASS = 1 << 22
+_MOST_ALONE = 100_000
 _FEWEST_ON_A_DEVICE = 1 << 28  # the host makes fewer products before a device has compiled
 
 
@@ -68,7 +69,14 @@ def item_neighbours(matrix: sp.csr_array, k: int) -> tuple[np.ndarray, np.ndarra
 
 
 def thinned(matrix: sp.csr_array) -> sp.csr_array:
-    """A history costs the square of its length, so past a budget the longest are sampled."""
+    """What an item graph is made from: all the pairs, unless they would cost far too much.
+
+    A history costs the square of its length, so past a budget the longest are sampled. An item
+    costs a whole row, so a flood of items with one user each is left out.
+    """
+    alone = np.bincount(matrix.indices, minlength=matrix.shape[1]) == 1
+    if alone.sum() > _MOST_ALONE:
+        matrix = _only(matrix, ~alone[matrix.indices])
     degrees = np.diff(matrix.indptr)
     longest, budget = float(degrees.max()), max(min(1e8 + 400 * matrix.nnz, 2e9), 30 * matrix.nnz)
     while (np.minimum(degrees, longest) ** 2).sum() > budget:
@@ -76,7 +84,11 @@ def thinned(matrix: sp.csr_array) -> sp.csr_array:
     if longest == degrees.max():
         return matrix
     draws = np.random.default_rng(0).random(matrix.nnz, np.float32)
-    values = matrix.data * (draws * np.repeat(degrees.astype(np.float32), degrees) < longest)
-    kept = sp.csr_array((values, matrix.indices.copy(), matrix.indptr.copy()), matrix.shape)
+    return _only(matrix, draws * np.repeat(degrees.astype(np.float32), degrees) < longest)
+
+
+def _only(matrix: sp.csr_array, entries: np.ndarray) -> sp.csr_array:
+    arrays = (matrix.data * entries, matrix.indices.copy(), matrix.indptr.copy())
+    kept = sp.csr_array(arrays, matrix.shape)
     kept.eliminate_zeros()
     return kept

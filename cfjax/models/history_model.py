@@ -19,7 +19,7 @@ from cfjax.scoring.history_filter import HistoryFilter, LowRank, Polynomial
 from cfjax.scoring.model import Context, Model
 
 _LARGE = 200_000  # edges; on a smaller graph the full polynomial is quick enough
-_CLOSE = 1e-3  # below the error of the last singular vectors themselves
+_CLOSE = 1.5e-2  # below the error of the last singular vectors themselves
 
 
 class Recipe(NamedTuple):

@@ -12,7 +12,7 @@ from cfjax.recurrence import clenshaw
 from cfjax.scoring import arrays
 from cfjax.scoring.histories import Histories
 from cfjax.scoring.scorer import Contributions, Scorer
-from cfjax.scoring.scores import Product
+from cfjax.scoring.scores import Dense, Product
 
 if TYPE_CHECKING:
     from cfjax.data import Interactions
@@ -70,8 +70,8 @@ class LowRank(Tree):
     encoder: Any = array("items", "rank")
     decoder: Any = array("items", "rank")
 
-    def times(self, likes: Rows) -> Product:
-        return Product(self.decoder, arrays.multiply_add(likes, 1, self.encoder))
+    def times(self, likes: Rows, added: Any = None) -> Product:
+        return Product(self.decoder, arrays.multiply_add(likes, 1, self.encoder), added)
 
 
 class HistoryFilter(Scorer):
@@ -111,20 +111,16 @@ class HistoryFilter(Scorer):
         steps, table = np.arange(items + 1, dtype=np.int32), np.empty((items, items), np.float32)
         alone = Rows(steps, steps[:-1], np.ones(items, np.float32), items)
         for first in range(0, items, 64):
-            table[first : first + 64] = self._filtered(alone.take(steps[:-1][first : first + 64])).T
+            some = alone.take(steps[:-1][first : first + 64])
+            table[first : first + 64] = self._filtered(some).table.T
         return self.replace(table=table)
 
-    def _filtered(self, likes: Rows) -> Any:
-        product = self.low_rank and self.low_rank.times(likes)
+    def _filtered(self, likes: Rows) -> Dense | Product:
         if self.graph:
             scores = arrays.spread(likes, self.graph)
-        elif self.polynomial:
-            scores = self.polynomial.times(likes)
         else:
-            return product
-        if product:
-            scores += arrays.matmul(product.items, product.people.T)
-        return scores
+            scores = self.polynomial.times(likes) if self.polynomial else None
+        return self.low_rank.times(likes, scores) if self.low_rank else Dense(scores)
 
     def cells(self, users: int, items: int) -> int:
         return max(users, items) if self.polynomial else items

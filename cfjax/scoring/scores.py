@@ -71,20 +71,31 @@ class Dense(NamedTuple):
 
 
 class Product(NamedTuple):
-    """The inner products of item vectors [items, dim] with people's vectors [people, dim]."""
+    """The inner products of item vectors [items, dim] with people's vectors [people, dim].
+
+    An array [items, people] may be `added` to them.
+    """
 
     items: Any
     people: Any
+    added: Any = None
+
+    @property
+    def table(self) -> Any:
+        table = arrays.matmul(self.items, self.people.T)
+        return table if self.added is None else table + self.added
 
     def best(self, k: int, allowed: np.ndarray, hidden: Rows) -> Lists:
-        # For a few people, the kernel's tile would be nearly all padding.
+        # For one person, the kernel's tile would be nearly all padding.
         if len(self.people) > 1 and arrays.on_host(self.items) and arrays.on_host(self.people):
-            return Lists(*kernels.select(self.items, self.people, k, allowed, *hidden.arrays[:2]))
-        return Dense(arrays.matmul(self.items, self.people.T)).best(k, allowed, hidden)
+            filters = (allowed, *hidden.arrays[:2])
+            return Lists(*kernels.select(self.items, self.people, k, *filters, self.added))
+        return Dense(self.table).best(k, allowed, hidden)
 
     def at(self, items: np.ndarray) -> np.ndarray:
         people = np.asarray(self.people, np.float32)[:, None]
-        return candidates.dots(np.asarray(self.items, np.float32), people, items)[0]
+        dots = candidates.dots(np.asarray(self.items, np.float32), people, items)[0]
+        return dots if self.added is None else dots + Dense(self.added).at(items)
 
 
 class SparseProduct(NamedTuple):

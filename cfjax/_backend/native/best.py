@@ -86,8 +86,8 @@ def _scan(
 
 @kernel
 def _select(
-    part: int, parts: int, heaps: ndarray, source: ndarray, queries: ndarray, allowed: ndarray,
-    starts: ndarray, seen: ndarray,
+    part: int, parts: int, heaps: ndarray, source: ndarray, queries: ndarray, added: ndarray,
+    allowed: ndarray, starts: ndarray, seen: ndarray,
 ) -> None:  # fmt: skip
     (items, width), filters = source.shape, (allowed, starts, seen)
     scores, columns = np.empty((_ITEMS, _LANES), np.float32), np.zeros((width, _LANES), np.float32)
@@ -106,6 +106,10 @@ def _select(
         for first in range(0, items, _ITEMS):
             stop = min(first + _ITEMS, items)
             scores[:] = 0
+            for row in range(first, min(stop, len(added))):
+                simd.prefetch(added, (row + _ITEMS) * added.shape[1] + left, _LANES)
+                for lane in range(np.uint64(lanes)):
+                    scores[np.uint64(row - first), lane] = added[row, np.uint64(left) + lane]
             if stop - first == _ITEMS:
                 multiply_add(
                     scores, 0, source, first * width, width, 1, columns, 0, _ITEMS, width, _LANES
@@ -125,15 +129,16 @@ def select(
     allowed: ndarray,
     starts: ndarray,
     seen: ndarray,
+    added: ndarray | None = None,
 ) -> tuple[ndarray, ndarray]:
     """The k best allowed, unseen rows in each of the first `len(starts) - 1` columns of scores.
 
-    The scores are `source`, or `source @ queries.T`, which is then made a few rows at a time.
+    The scores are `source`, or `source @ queries.T + added`, which is made a few rows at a time.
     """
     heaps = empty_heaps(len(starts) - 1, k)
     work = source.size * (4 if queries is None else len(heaps))
-    queries = np.ascontiguousarray(np.zeros((0, 0)) if queries is None else queries, np.float32)
-    arrays = (np.ascontiguousarray(source, np.float32), queries, allowed, starts, seen)
+    tables = (np.zeros((0, 0)) if each is None else each for each in (source, queries, added))
+    arrays = (*(np.ascontiguousarray(each, np.float32) for each in tables), allowed, starts, seen)
     run(_select, heaps, *arrays, work=work, most=-(-len(heaps) // _LANES))
     return unpacked(heaps)
 

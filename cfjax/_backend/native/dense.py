@@ -11,6 +11,7 @@ from cfjax._backend.native.threads import kernel, run
 from cfjax._backend.native.tiles import LANES, multiply_add
 
 _ROWS, _DEPTH = 192, 256  # a tile of `a` stays in the second cache, and a strip of `b` in the first
+_AT_ONCE = 8  # rows
 _TASKS = 16  # a result with fewer tiles than this is summed from pieces of the inner axis
 
 
@@ -55,18 +56,20 @@ def _multiply(
                 lanes = min(LANES, columns - left)
                 _pack(strip, b, k * b_down + left * b_across, b_down, b_across, depth, lanes)
                 first = max(top, left) if lower else top
-                for row in range(first, stop, 4):
-                    here = min(row, rows - 4)  # the last four rows overlap those before
+                for row in range(first, stop, _AT_ONCE):
+                    here = min(row, rows - _AT_ONCE)  # the last rows overlap those before
                     at = (piece * rows + here) * columns + left
-                    for step in range(4):
+                    for step in range(_AT_ONCE):
                         simd.prefetch(out, at + step * columns, LANES)
                         simd.store(sums, step * LANES, simd.zeros(sums, LANES))
                     cell = here * a_down + k * a_across
                     if a_across == 1 and left == 0:  # the processor misses rows this far apart
-                        for step in range(4, 8):
+                        for step in range(_AT_ONCE, 2 * _AT_ONCE):
                             simd.prefetch(a, cell + step * a_down, _DEPTH)
-                    multiply_add(sums, 0, a, cell, a_down, a_across, strip, 0, 4, depth, LANES)
-                    for step in range(row - here, 4):
+                    multiply_add(
+                        sums, 0, a, cell, a_down, a_across, strip, 0, _AT_ONCE, depth, LANES
+                    )
+                    for step in range(row - here, _AT_ONCE):
                         if lanes < LANES:
                             for lane in range(lanes):
                                 old = out[piece, here + step, left + lane]
@@ -104,8 +107,8 @@ def matmul(a: ndarray, b: ndarray, *, symmetric: bool = False) -> ndarray:
     (rows, inner), columns, dtype = a.shape, b.shape[1], np.result_type(a, b, np.float32)
     if not (rows and inner and columns):
         return np.zeros((rows, columns), dtype)
-    if rows < 4:
-        return matmul(np.pad(a, ((0, 4 - rows), (0, 0))), b)[:rows]
+    if rows < _AT_ONCE:
+        return matmul(np.pad(a, ((0, _AT_ONCE - rows), (0, 0))), b)[:rows]
     pieces = max(1, min(_TASKS // -(-rows // _ROWS), inner // (8 * _DEPTH)))
     out = aligned((pieces, rows, columns), dtype)
     if symmetric:
@@ -116,7 +119,7 @@ def matmul(a: ndarray, b: ndarray, *, symmetric: bool = False) -> ndarray:
 
 
 def add_symmetric(out: ndarray, a: ndarray, b: ndarray) -> None:
-    """out += a @ b, on and below the diagonal of a square of four rows or more.
+    """out += a @ b, on and below the diagonal of a square of eight rows or more.
 
     What lies above the diagonal is left undefined.
     """
