@@ -37,7 +37,8 @@ class Fitting:
         self.model, self.data, self.context = model, data, context
         self.by, self.effort = holdout_for(data, model.holdout), _EFFORT[model.effort]
         self.ordered = model.use_order and (self.by == "last" or has_order(data))
-        self.whole = Whole.of(data, self.by, self.ordered, model.is_lean(data.events.size))
+        lean = model.is_lean(data.events.size, data.shape[1])
+        self.whole = Whole.of(data, self.by, self.ordered, lean)
         self.carried: dict[Any, Any] = {}
         self.advance: Callable[[], Any] = lambda: None
 

@@ -10,6 +10,7 @@ from cfjax.data import Interactions
 from cfjax.data.events import ranges, starts_of
 from cfjax.evaluation.holdout import HORIZON, Holdout
 from cfjax.graph.rows import Rows
+from cfjax.models.auto.term import burden
 from cfjax.scoring.histories import Histories
 
 FEWEST_EXAMPLES = 30  # with fewer, learned weights would be noise
@@ -31,8 +32,8 @@ Round = Callable[[], tuple[Holdout, list[Questions]]]
 
 def rounds(data: Interactions, by: str, effort: float) -> list[Round]:
     """What makes each holdout. The last is the most like the use. No seed changes them."""
-    wanted, (users, _), size = int(_QUESTIONS * effort), data.shape, data.events.size
-    most = int(np.clip(effort * _EVENTS_IN_ALL / size, 1, 8 * effort))
+    wanted, (users, items), size = int(_QUESTIONS * effort), data.shape, data.events.size
+    most = int(np.clip(effort * _EVENTS_IN_ALL / burden(size, items), 1, 8 * effort))
     if by == "time" and (returning := _returning(data)) >= FEWEST_EXAMPLES:
         # Where few come back after a cut, more cuts make up for it.
         cuts = round(min(wanted / 2 / returning, effort * size / _EVENTS_A_CUT))

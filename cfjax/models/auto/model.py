@@ -7,7 +7,7 @@ from cfjax._base.settings import setting
 from cfjax.data import Interactions
 from cfjax.models.auto import terms as built_in
 from cfjax.models.auto.blend import Blend
-from cfjax.models.auto.term import Term
+from cfjax.models.auto.term import Term, burden
 from cfjax.scoring.model import Context, Model
 
 _LEAN_ABOVE = {"low": 5e6, "medium": 5e6, "high": 5e7}  # events
@@ -27,7 +27,7 @@ class Auto(Model):
     )
     use_order: bool = setting(True, "Let the terms read times and the order of events.")
     lean: bool | None = setting(
-        None, "Keep to terms with a fixed cost for each event; by default, on a huge log."
+        None, "Take each term's cheaper form; by default, on a huge log or catalogue."
     )
     terms: tuple[Term | Model, ...] = setting(built_in.DEFAULT, "What the score is made of.")
 
@@ -38,8 +38,9 @@ class Auto(Model):
         if not self.terms:
             raise InputError("Auto needs at least one term.")
 
-    def is_lean(self, events: int) -> bool:
-        return events > _LEAN_ABOVE[self.effort] if self.lean is None else self.lean
+    def is_lean(self, events: int, items: int) -> bool:
+        huge = burden(events, items) > _LEAN_ABOVE[self.effort]
+        return huge if self.lean is None else self.lean
 
     def with_terms(self, *terms: Term | Model) -> Self:
         """With these terms or models too."""
@@ -69,7 +70,7 @@ class Auto(Model):
         return blend
 
     def memory(self, matrix: Any, devices: int = 1) -> int:
-        rank = 64 if self.is_lean(matrix.nnz) else 512
+        rank = 64 if self.is_lean(matrix.nnz, matrix.shape[1]) else 512
         own = 70 * matrix.nnz + 8 * rank * sum(matrix.shape) + 3000 * matrix.shape[1]
         models = (each for each in self.terms if isinstance(each, Model))
         return own + sum(each.resolved(matrix).memory(matrix, devices) for each in models)

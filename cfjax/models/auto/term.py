@@ -21,6 +21,12 @@ if TYPE_CHECKING:
 
 _MOST_ENTRIES = 24_000_000  # of one item graph
 _FEW_REPEATS = 0.002
+_MOST_SAMPLED = 20_000_000  # events
+
+
+def burden(events: int, items: int) -> int:
+    """A log's size in events, for planning. An item's rows cost as much as about twenty."""
+    return max(events, 20 * items)
 
 
 def share_after(times: np.ndarray, moments: np.ndarray) -> np.ndarray:
@@ -66,6 +72,19 @@ class Past:
         """The `Events` that are likes."""
         events = self.data.events
         return events if events.weights is None else events.select(events.likes)
+
+    @property
+    def stride(self) -> int:
+        """A costly term learns from every `stride`-th user alone. It is 1 except on a huge log."""
+        return -(-self.whole.events // _MOST_SAMPLED) if self.whole.lean else 1
+
+    @cached
+    def sampled_likes(self) -> Any:
+        """Those users' `likes`."""
+        if self.stride == 1:
+            return self.likes
+        sampled = np.arange(self.data.shape[0]) % self.stride == 0
+        return self.likes.select(sampled.repeat(np.diff(self.likes.starts)))
 
     @cached
     def lateness(self) -> np.ndarray:
@@ -122,7 +141,7 @@ class Whole(NamedTuple):
       repeats: whether enough likes repeat a pair to learn from, and the holdout can show them.
       marked: whether its events have kinds, ratings or dislikes.
       kinds: its kinds of event, the commonest first.
-      lean: whether terms should keep to what costs a fixed amount for each event.
+      lean: whether to plan for a huge log, where no list may pass over the catalogue.
     """
 
     events: int

@@ -42,14 +42,14 @@ class Popularity(Term):
         )
         # In the whole log's measure, so that a holdout's columns mean what the final ones do.
         columns = {"users": degrees * past.whole.pairs / matrix.nnz, "their activity": activity}
-        if past.whole.timed and not past.whole.lean:
+        if past.whole.timed:
             columns |= _stages(past)
         return PopularityColumns(tuple(columns), np.array(list(columns.values()), np.float32))
 
 
 def _stages(past: Past) -> dict[str, np.ndarray]:
     """How many likes usually come before an item and after it, leaving out those of its time."""
-    likes, items = past.likes, past.data.shape[1]
+    likes, items = past.sampled_likes, past.data.shape[1]
     users = likes.users
     begins = np.append(True, (np.diff(likes.times) != 0) | (np.diff(users) != 0))
     bounds, visits = np.append(np.flatnonzero(begins), likes.size), begins.cumsum() - 1

@@ -62,9 +62,9 @@ class SimilarMoments(Term):
     """Transitions that heed their context: each counts by how much came before it in common."""
 
     def fit(self, past: Past) -> MomentColumns | None:
-        if not past.view.ordered or past.holdout not in ("last", "order") or past.whole.lean:
+        if not past.view.ordered or past.holdout not in ("last", "order"):
             return None
-        likes = past.likes
+        likes = past.sampled_likes
         times = np.zeros(likes.size, np.int64) if likes.times is None else likes.times
         spans = ((times - times.min()) / past.view.span).astype(np.float32)
         sequences = Rows(likes.starts, likes.items, spans, past.data.shape[1])

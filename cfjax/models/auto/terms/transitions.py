@@ -48,7 +48,7 @@ class Transitions(Term):
         count = past.neighbours(self.count if stepwise else max(self.count // 2, 1))
         kinds = {"soon after": (_SOON, 1), "just after": (_NEXT, 1), "soon before": (_SOON, -1)}
         graphs = {name: transitions(past, *kind, count) for name, kind in kinds.items()}
-        if stepwise and not past.whole.lean:  # a concave copy counts how many items agree
+        if stepwise:  # a concave copy counts how many items agree
             graphs["at all after"] = graphs["soon after"].replace(
                 values=graphs["soon after"].values ** 0.4
             )
