@@ -2,7 +2,8 @@
 
     python -m experiments.logs --data=raw/ml-100k.data,orders.csv [--by=last]
 
-A fifth of each user's items is the test set, unless --by says otherwise.
+A fifth of each user's items is the test set, unless --by says otherwise. With --trials, each model's
+defaults are set against what `cfjax.tune` finds in that many fits.
 """
 
 import time
@@ -20,6 +21,7 @@ from experiments.runs import DEVICES
 _DATA = flags.DEFINE_list("data", "synthetic", "Files, also under $CFJAX_DATA, or benchmarks.")
 _BY = flags.DEFINE_enum("by", "user", ["user", "time", "last"], "How the test set is cut.")
 _SEED = flags.DEFINE_integer("seed", 0, "Fixes every random choice.")
+_TRIALS = flags.DEFINE_integer("trials", 0, "Fits for tuning each model; 0 tunes none.", 0)
 
 
 def _cell(choice: Choice, train: cfjax.Interactions, test: cfjax.Interactions) -> str:
@@ -27,7 +29,14 @@ def _cell(choice: Choice, train: cfjax.Interactions, test: cfjax.Interactions) -
     began = time.perf_counter()
     fitted = cfjax.fit(train, choice.model(), tune=choice.label in RIVALS, **options)
     seconds, result = time.perf_counter() - began, fitted.evaluate(test, progress=False)
-    return f"{figure([result['recall@20']])} / {figure([result['ndcg@20']])}, {seconds:.0f} s"
+    cell = f"{figure([result['recall@20']])} / {figure([result['ndcg@20']])}, {seconds:.0f} s"
+    if not _TRIALS.value:
+        return cell
+    tuned, best = cfjax.tune(train, choice.model(), trials=_TRIALS.value, **options), result
+    if tuned.model != choice.model():
+        best = cfjax.fit(train, tuned.model, **options).evaluate(test, progress=False)
+    share = result["recall@20"] / max(best["recall@20"], 1e-9)
+    return f"{cell}; {share:.0%} of {tuned.report['chosen']}"
 
 
 def main(choices: list[Choice]) -> None:

@@ -27,7 +27,7 @@ class BSPM(HistoryModel):
     )
 
     _PAPER: ClassVar[dict[str, Any]] = {"rank": 448, "alpha": 0.2, "sharpen_time": 2.5}
-    _SMALL: ClassVar[dict[str, float]] = {"alpha": 0.1, "sharpen_time": 1.6}
+    _SMALL: ClassVar[dict[str, float]] = {"alpha": 0.1, "sharpen_time": 1.8}
     _RANK_SHARE = 0.11
 
     def search_space(self) -> dict[str, list[Any]]:

@@ -20,11 +20,12 @@ class ChebyCF(HistoryModel):
     beta: float | None = setting(None, "β; a larger one favours popular items.")
 
     _PAPER: ClassVar[dict[str, Any]] = {"rank": 512, "alpha": 0.2, "flatness": 1.5, "beta": 0.4}
-    _SMALL: ClassVar[dict[str, float]] = {"alpha": 0.15, "flatness": 3.0, "beta": 0.2}
+    _SMALL: ClassVar[dict[str, float]] = {"alpha": 0.1, "flatness": 5.0, "beta": 0.12}
+    _RARE: ClassVar[dict[str, float]] = {"alpha": 1.5, "beta": 1.5}
     _RANK_SHARE = 0.12
 
     def search_space(self) -> dict[str, list[Any]]:
-        betas, flatness = [0.0, 0.1, 0.2, 0.3, 0.4, 0.5], [1.0, 1.5, 3.0, 10.0]
+        betas, flatness = [0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 1.0, 1.5], [1.0, 1.5, 3.0, 10.0]
         return super().search_space() | {"beta": betas, "flatness": flatness}
 
     def coefficients(self) -> np.ndarray:

@@ -12,7 +12,8 @@ from cfjax import losses
 from cfjax._base.errors import InputError
 from cfjax._base.settings import is_on, setting
 from cfjax.graph import Graph
-from cfjax.models.trained_model import TrainedModel, around, effective_items
+from cfjax.models.sizes import effective_items
+from cfjax.models.trained_model import TrainedModel, around
 from cfjax.training import encoders, objectives
 from cfjax.training.forward import ForwardPass, Regulariser
 from cfjax.training.regularisers import NormPenalty, SquaredPenalty

@@ -13,7 +13,7 @@ from cfjax.filters import Filter
 from cfjax.graph import degree_power, normalise
 from cfjax.graph.operators import Gram, by_panels
 from cfjax.graph.spectral import truncated_svd
-from cfjax.models.sizes import filled, rounded, typical_degrees
+from cfjax.models.sizes import breadth, filled, rarity, rounded
 from cfjax.recurrence import clenshaw
 from cfjax.scoring.history_filter import HistoryFilter, LowRank, Polynomial
 from cfjax.scoring.model import Context, Model
@@ -40,16 +40,18 @@ class HistoryModel(Model):
     alpha: float | None = setting(None, "α, the weight of the low-rank term.")
 
     _PAPER: ClassVar[dict[str, Any]] = {"rank": 256, "alpha": 0.3}
-    _SMALL: ClassVar[dict[str, float]] = {}  # where a small log wants other values than `_PAPER`
+    _SMALL: ClassVar[dict[str, float]] = {"alpha": 0.08}  # what a small log wants instead
+    _RARE: ClassVar[dict[str, float]] = {"alpha": 10.0}  # and one whose items have one user each
     _RANK_SHARE: ClassVar[float] = 0.09  # of the log's breadth
 
     def resolved(self, matrix: sp.csr_array) -> Self:
         """The defaults move from `_SMALL` to `_PAPER` as the log's breadth nears Gowalla's."""
-        breadth = max(matrix.nnz, 1) / math.prod(typical_degrees(matrix)) ** 0.5
-        along = min(max(math.log(breadth / 2500, 8), 0), 1)
-        between = {k: rounded(v + along * (self._PAPER[k] - v)) for k, v in self._SMALL.items()}
-        rank = min(8 * math.ceil(self._RANK_SHARE * breadth / 8), self._PAPER["rank"])
-        return filled(self, **self._PAPER | between | {"rank": rank})
+        broad, rare = max(breadth(matrix), 1), rarity(matrix)
+        along = min(max(math.log(broad / 1500, 4), 0), 1)
+        usual = self._PAPER | {k: v + along * (self._PAPER[k] - v) for k, v in self._SMALL.items()}
+        usual |= {k: usual[k] + rare * (v - usual[k]) for k, v in self._RARE.items()}
+        rank = min(8 * math.ceil(self._RANK_SHARE * broad / 8), self._PAPER["rank"])
+        return filled(self, **{k: rounded(v) for k, v in usual.items()} | {"rank": rank})
 
     def recipe(self) -> Recipe:
         raise NotImplementedError
@@ -57,7 +59,7 @@ class HistoryModel(Model):
     def search_space(self) -> dict[str, list[Any]]:
         return {
             "rank": [8, 16, 32, 64, 128, 256, 512],
-            "alpha": [0.0, 0.05, 0.1, 0.2, 0.3, 0.6, 1.5],
+            "alpha": [0.0, 0.05, 0.1, 0.2, 0.3, 0.6, 1.5, 10.0],
         }
 
     def memory(self, matrix: sp.csr_array, devices: int = 1) -> int:

@@ -11,7 +11,7 @@ from cfjax._base.settings import setting
 from cfjax.data import Interactions
 from cfjax.graph.operators import matmul
 from cfjax.graph.rows import Rows
-from cfjax.models.sizes import filled, rounded
+from cfjax.models.sizes import filled, rarity, rounded
 from cfjax.scoring.least_squares import LeastSquares
 from cfjax.scoring.model import Context, Model
 
@@ -33,11 +33,12 @@ class IALS(Model):
     def resolved(self, matrix: sp.csr_array) -> Self:
         pairs, weight = matrix.nnz, float(matrix.data.mean(dtype=np.float64))
         (users, items), user, item = matrix.shape, *(pairs / size for size in matrix.shape)
-        unseen = self.unseen_weight or 0.7 * weight * (user / items) ** 0.5
+        unseen = self.unseen_weight or 0.3 * weight * (user / items) ** 0.5
         # √user + √item is the largest singular value of a log of noise, and smaller ones than the
         # penalty are shrunk to 0.
         growth = (weight * user + unseen * items) * (weight * item + unseen * users)
-        penalty = 0.3 * weight * (user**0.5 + item**0.5) / growth ** (self.exponent / 2)
+        penalty = 0.155 * weight * (user**0.5 + item**0.5) / growth ** (self.exponent / 2)
+        penalty *= 1 + 3 * rarity(matrix)
         dim = min(32 * max(round(pairs**0.5 / 32), 1), 384 if pairs < _LARGE else 128)
         return filled(self, dim=dim, unseen_weight=rounded(unseen), penalty=rounded(penalty))
 

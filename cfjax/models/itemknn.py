@@ -17,12 +17,10 @@ from cfjax.scoring.model import Context, Model
 class ItemKNN(Model):
     """s = r W, where each candidate's column of W holds its largest cosines to other items.
 
-    Each is then multiplied by (d_j / d_i)^a, for the candidate j and the history's item i.
+    Each is then raised to a power, and multiplied by (d_j / d_i)^a, for the candidate j and the history's item i.
     """
 
-    neighbours: int | None = setting(
-        None, "k, the similar items kept for each candidate; by default 64 to 200.", at_least=1
-    )
+    neighbours: int = setting(200, "k, the similar items kept for each candidate.", at_least=1)
     shrinkage: float | None = setting(
         None, "Users added to each item's own; by default more where items have few.", at_least=0
     )
@@ -30,27 +28,26 @@ class ItemKNN(Model):
         None,
         "a favours popular candidates; by default more so in a sparser log.",
         at_least=-1,
-        at_most=1,
+        at_most=2,
+    )
+    locality: float = setting(
+        2.3, "q, the power of each cosine; a larger one favours the nearest.", above=0, at_most=5
     )
     normalise: float = setting(
         0.7, "Each column is divided by its sum to this power.", at_least=0, at_most=1
     )
 
     def resolved(self, matrix: sp.csr_array) -> Self:
-        k = min(max(matrix.shape[1] // 200, 64), 200)
         shrinkage, asymmetry = 150 / typical_degrees(matrix)[1], 0.68 - popularity_power(matrix)
-        return filled(
-            self, neighbours=k, shrinkage=rounded(shrinkage), asymmetry=rounded(asymmetry)
-        )
+        return filled(self, shrinkage=rounded(shrinkage), asymmetry=rounded(asymmetry))
 
     def memory(self, matrix: sp.csr_array, devices: int = 1) -> int:
-        return super().memory(matrix) + 32 * matrix.shape[1] * min(
-            self.neighbours or 0, matrix.shape[1]
-        )
+        return super().memory(matrix) + 32 * matrix.shape[1] * min(self.neighbours, matrix.shape[1])
 
     def search_space(self) -> dict[str, list[Any]]:
         return {
-            "asymmetry": [-0.1, 0.0, 0.1, 0.2, 0.35, 0.5],
+            "asymmetry": [-0.1, 0.0, 0.1, 0.2, 0.35, 0.5, 1.0, 1.5],
+            "locality": [1.0, 1.5, 2.0, 3.0, 4.0],
             "normalise": [0.0, 0.25, 0.5, 0.75, 1.0],
             "neighbours": [10, 30, 100, 300, 1000],
             "shrinkage": [0.0, 3.0, 10.0, 30.0, 100.0, 1000.0],
@@ -63,6 +60,7 @@ class ItemKNN(Model):
         lengths = np.bincount(matrix.indices, squares, matrix.shape[1])
         scale = degree_power(lengths + model.shrinkage * squares.mean(), -0.5)
         cosines = strongest(matrix.T, matrix, model.neighbours, scale).scaled(scale)
+        cosines = cosines.replace(values=cosines.values**model.locality)
         totals = np.bincount(cosines.owners, cosines.values, len(scale))
         tilt = degree_power(lengths, model.asymmetry)
         by_candidate = tilt * degree_power(totals, -model.normalise)

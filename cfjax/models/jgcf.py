@@ -11,7 +11,8 @@ from cfjax import filters
 from cfjax._backend.mesh import side_by_side
 from cfjax._base.settings import is_on, setting
 from cfjax.models.filter_model import LayeredModel
-from cfjax.models.trained_model import PLAIN_ADAM, effective_items
+from cfjax.models.sizes import effective_items
+from cfjax.models.trained_model import PLAIN_ADAM
 
 
 class JGCF(LayeredModel):

@@ -45,7 +45,7 @@ class RP3beta(Model):
 
     def search_space(self) -> dict[str, list[Any]]:
         return {
-            "beta": [0.0, 0.1, 0.2, 0.3, 0.45, 0.6, 0.75],
+            "beta": [-1.0, -0.3, 0.0, 0.1, 0.2, 0.3, 0.45, 0.6, 0.75],
             "alpha": [0.2, 0.4, 0.6, 0.8, 1.0],
             "neighbours": [20, 50, 100, 200, 500],
             "normalise": [False, True],

@@ -43,21 +43,6 @@ def around(value: float | None, *factors: float) -> list[float]:
     return [float(f"{(value or 0) * factor:.2g}") for factor in factors]
 
 
-def effective_count(degrees: np.ndarray) -> float:
-    """How many equally popular nodes would repeat in two draws as often as these do.
-
-    >>> effective_count(np.array([5, 5, 0]))
-    2.0
-    """
-    degrees = np.asarray(degrees, np.float64)
-    return float(degrees.sum() ** 2 / (degrees @ degrees))
-
-
-def effective_items(matrix: sp.csr_array) -> float:
-    """The size of the catalogue, with its long tail discounted."""
-    return effective_count(np.bincount(matrix.indices))
-
-
 class TrainedModel(Model):
     """A table of users and then items, with a loss. `cfjax.training` does the rest."""
 

@@ -14,13 +14,8 @@ from cfjax import losses
 from cfjax._base.settings import is_on, setting
 from cfjax.graph import degree_power, pair_scores
 from cfjax.graph.neighbours import item_neighbours
-from cfjax.models.trained_model import (
-    PLAIN_ADAM,
-    TrainedModel,
-    around,
-    effective_count,
-    effective_items,
-)
+from cfjax.models.sizes import breadth
+from cfjax.models.trained_model import PLAIN_ADAM, TrainedModel, around
 from cfjax.training.objectives import Negatives, loss_bytes, mean_loss
 from cfjax.training.sampling import Sampler, draw
 from cfjax.training.trainable import Params
@@ -105,8 +100,7 @@ class UltraGCN(TrainedModel):
         model, (users, items) = super().resolved(matrix), matrix.shape
         # l2 · edges / l2_pairs acts as a floor on the singular values of N that the table learns.
         # Those of a random graph reach about 2 / √degree.
-        counts = effective_count(np.diff(matrix.indptr)) * effective_items(matrix)
-        floor = 1.6 / (matrix.nnz / math.sqrt(counts)) ** 0.5
+        floor = 1.6 / (matrix.nnz / breadth(matrix)) ** 0.5
         usual = {
             "l2": float(f"{min(floor, 0.2) * self.l2_pairs / matrix.nnz:.2g}"),
             "negative_weight": min(round(items / 15, 1), 300),

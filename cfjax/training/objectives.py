@@ -41,7 +41,9 @@ class Negatives(struct.PyTreeNode):
     def weights(self) -> Array:
         # XLA's reduction over so short an axis takes a quarter of a paper's step.
         sides = jnp.unstack(self.user_weights, axis=2), jnp.unstack(self.item_weights, axis=1)
-        weights = sum(users[..., None] * items[:, None] for users, items in zip(*sides, strict=True))
+        weights = sum(
+            users[..., None] * items[:, None] for users, items in zip(*sides, strict=True)
+        )
         return jnp.where(self.skip, 0, weights)
 
 

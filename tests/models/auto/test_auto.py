@@ -9,6 +9,7 @@ import scipy.sparse as sp
 import cfjax
 from cfjax import Auto, InputError, terms
 from cfjax.evaluation.holdout import holdout_for
+from cfjax.models.auto import term
 from cfjax.models.auto.holdouts import rounds
 
 LOW = Auto(effort="low")
@@ -264,3 +265,20 @@ def test_another_seed_keeps_the_lists(rec, future):
 def test_it_beats_the_fixed_filters_on_a_real_log(real_data):
     train, test = cfjax.split(cfjax.read(real_data / "raw/ml-100k.data"))
     assert recall(cfjax.fit(train), test) > 1.02 * recall(cfjax.fit(train, "ease"), test)
+
+
+def test_a_huge_logs_costly_terms_learn_from_some_of_its_users(monkeypatch):
+    train, test = cfjax.split(cfjax.data.synthetic_log(700, 300), by="last")
+    monkeypatch.setattr(term, "_MOST_SAMPLED", train.events.size // 2 + 1)
+    model = Auto(effort="high", holdout="last", lean=True)
+    rec = cfjax.fit(train, model, progress=False)
+    columns = rec.scorer.terms.columns
+    kept, lengths = columns["similar moments"].sequences.lengths, np.diff(train.events.starts)
+    assert (kept[::2] == lengths[::2]).all() and not kept[1::2].any()
+    assert not columns["embedding"].proposing  # which would be a pass over the catalogue
+    full = cfjax.fit(train, LOW.replace(holdout="last"), progress=False)
+    assert recall(rec, test, repeats=True) > 0.9 * recall(full, test, repeats=True)
+
+
+def test_a_huge_catalogue_gets_the_lean_plan():
+    assert Auto().is_lean(events=10**6, items=10**6) and not Auto().is_lean(10**6, 10**5)

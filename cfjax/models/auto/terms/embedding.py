@@ -33,7 +33,11 @@ class Embedding(Term):
         decoder = unit_rows(matrix.T @ (users + matrix @ items))
         # A cosine alone would shortlist too many rare items.
         scale = past.view.degrees**0.05
-        sizes = {"signals": 5, "cosine": True, "proposing": 0 if past.whole.lean else items.shape[1]}
+        sizes = {
+            "signals": 5,
+            "cosine": True,
+            "proposing": 0 if past.whole.lean else items.shape[1],
+        }
         return VectorColumns.of(past, encoder, decoder, scale, **sizes)
 
     def _table(self, past: Past, sample: Any, normalised: Any) -> np.ndarray:
