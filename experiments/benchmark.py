@@ -10,6 +10,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +20,11 @@ from absl import flags
 
 import cfjax
 from cfjax import InputError, Interactions
-from experiments.jobs import JOBS
+from experiments.jobs import JOBS, shop_of
 from experiments.launch import check_names, launch, markdown
 
 _DATA = flags.DEFINE_list("data", "synthetic", "Benchmarks or folders.")
+_MILLIONS = flags.DEFINE_integer("millions", None, "Instead, a synthetic shop of this many events.", 1)
 _JOBS = flags.DEFINE_list("jobs", "spmm,paper_step,fast_step,topk,gfcf", f"From {', '.join(JOBS)}.")
 _SHUFFLE = flags.DEFINE_boolean("shuffle", False, "Renumber users and items at random first.")
 _BASELINE = flags.DEFINE_string(
@@ -30,6 +32,14 @@ _BASELINE = flags.DEFINE_string(
 )
 _PYTHON = flags.DEFINE_string("baseline_python", sys.executable, "The interpreter that runs it.")
 _ROUNDS = flags.DEFINE_integer("rounds", 1, "Alternations of a warm job; medians are kept.", 1)
+
+
+def _logs() -> Iterator[tuple[str, Interactions]]:
+    if _MILLIONS.value:
+        yield f"{_MILLIONS.value} million", shop_of(_MILLIONS.value)
+        return
+    for benchmark in map(cfjax.load_benchmark, _DATA.value):
+        yield benchmark.name, benchmark.train
 
 
 def _shuffled(data: Interactions) -> Interactions:
@@ -82,11 +92,10 @@ def _measure(name: str, data: Interactions, cold: dict[str, float]) -> dict[str,
 def main() -> None:
     check_names(_JOBS.value, JOBS, "job")
     lines = []
-    for source in _DATA.value:
-        benchmark = cfjax.load_benchmark(source)
-        data = _shuffled(benchmark.train) if _SHUFFLE.value else benchmark.train
+    for label, log in _logs():
+        data = _shuffled(log) if _SHUFFLE.value else log
         about = {
-            "data": benchmark.name,
+            "data": label,
             "shuffled": _SHUFFLE.value,
             "device": jax.default_backend(),
         }
@@ -96,7 +105,7 @@ def main() -> None:
             print(json.dumps(record | about), flush=True)
             if "ratio" in record:
                 figures = (f"{record[key]:.3g}" for key in ("seconds", "baseline_seconds", "ratio"))
-                lines.append([benchmark.name, name, *figures])
+                lines.append([label, name, *figures])
     if lines:
         print(markdown(["Data", "Job", "cfjax, s", "Baseline, s", "Ratio"], lines), file=sys.stderr)
 

@@ -38,6 +38,11 @@ class Job(NamedTuple):
         return statistics.median(times[-self.runs :]) / self.units
 
 
+def shop_of(millions: int) -> Interactions:
+    """Timed events, with 20,000 users and 5,000 items for each million."""
+    return cfjax.synthetic_shop(20_000 * millions, 5_000 * millions, 1_000_000 * millions)
+
+
 def _table(rows: int, seed: int = 0) -> np.ndarray:
     return np.random.default_rng(seed).standard_normal((rows, DIM), np.float32)
 

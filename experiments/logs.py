@@ -2,8 +2,8 @@
 
     python -m experiments.logs --data=raw/ml-100k.data,orders.csv [--by=last]
 
-A fifth of each user's items is the test set, unless --by says otherwise. With --trials, each model's
-defaults are set against what `cfjax.tune` finds in that many fits.
+A fifth of each user's items is the test set, unless --by says otherwise. With --trials, each
+model's defaults are set against what `cfjax.tune` finds in that many fits.
 """
 
 import time

@@ -115,18 +115,27 @@ _SCHEDULES: dict[tuple[str, str], dict[str, Changes]] = {
         "gowalla": {"steps": 1200, "batch_size": 131072, "l2": 1.15e-4},
         "yelp2018": {"steps": 1500, "l2": 1.7e-4},
         "ml-1m": _SLOW_GROWTH
-        | {"steps": 2000, "l2": 1.15e-4, "learning_rate": 0.015, "cooldown": 0.5},
+        | {"steps": 2000, "learning_rate": 0.015, "cooldown": 0.5}
+        | {"w1": 0.005, "w3": 0.005, "l2": 2.2e-4},
         "amazon-cds": _SLOW_GROWTH
         | {"steps": 400, "l2": 2e-4, "item_share": 1.0, "group_size": 160, "negatives": 256},
         "amazon-electronics": {"steps": 400, "l2": 0.015},
     },
     ("ease", "fast"): {"yelp2018": {"penalty": 200.0, "neighbours": 200, "keep": 1000}},
-    ("ngcf", "fast"): {"gowalla": {"steps": 200, "l2": 1e-3}},
+    ("ngcf", "fast"): {
+        "gowalla": {
+            "steps": 400,
+            "negatives": 64,
+            "learning_rate": 0.2,
+            "l2": 2e-3,
+            "sample_by": "edge",
+        }
+    },
     ("sgl", "fast"): {"gowalla": {"steps": 250, "contrast_groups": 2}},
     ("simgcl", "fast"): {
         "gowalla": {"batch_size": 32768, "learning_rate": 0.02, "contrast": 0.2, "negatives": 128}
     },
-    ("directau", "fast"): {"yelp2018": {"batch_size": 32768}},
+    ("directau", "fast"): {"yelp2018": {"batch_size": 32768, "steps": 600, "gamma": 1.2, "group_size": 256}},
     ("lightgcnpp", "fast"): {"gowalla": {"steps": 450, "l2": 6e-5}},
     ("auto", "low"): {"": {"effort": "low"}},
     ("auto", "high"): {"": {"effort": "high"}},

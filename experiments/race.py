@@ -43,14 +43,14 @@ class Entry(NamedTuple):
     most_items: float = np.inf
 
 
-_WALKS = {"alpha": [0.7], "beta": [0.15, 0.3, 0.45, 0.6, 0.7]}
+_WALKS = {"alpha": [0.7, 1.0], "beta": [0.15, 0.3, 0.45, 0.6, 0.7]}
 _COUNTS = [10, 30, 200]
 _RIDGES = [50.0, 100.0, 200.0, 400.0]
 _ALS = {"regularization": [10.0, 60.0], "alpha": [3.0, 10.0, 40.0]}
 _IALS = {"alpha0": [0.01, 0.05, 0.2], "reg": [0.003, 0.01]}
 ENTRIES = [
     Entry("cfjax", "itemknn", "ItemKNN", grid={"neighbours": _COUNTS}),
-    Entry("cfjax", "rp3beta", "RP3beta", grid=_WALKS),
+    Entry("cfjax", "rp3beta", "RP3beta", grid=_WALKS | {"neighbours": [30, 300], "normalise": [False, True]}),
     Entry("cfjax", "ease", "EASE", {"keep": 300}, {"penalty": _RIDGES}),
     Entry("cfjax", "ials", "IALS"),
     Entry("cfjax", "gfcf", "GFCF"),

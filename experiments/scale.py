@@ -23,6 +23,7 @@ import cfjax
 from cfjax import training
 from cfjax.data.writing import write_table
 from experiments.choices import Choice, launch_models
+from experiments.jobs import shop_of
 from experiments.launch import check_names, in_new_process, markdown, two_digits, whole_numbers
 from experiments.runs import DEVICES
 
@@ -34,7 +35,7 @@ _LISTS, _STEPS, _ROWS_A_FRAME = 10_000, 3, 1 << 22
 def _write_log(millions: int, path: Path) -> None:
     import pandas as pd
 
-    shop = cfjax.synthetic_shop(20_000 * millions, 5_000 * millions, 1_000_000 * millions)
+    shop = shop_of(millions)
     events = shop.events
     columns = {"user_id": events.users, "item_id": events.items, "time": events.times}
     order = np.random.default_rng(0).permutation(len(shop))  # as in a real log

@@ -17,7 +17,7 @@ from cfjax.scoring.model import Context, Model
 class ItemKNN(Model):
     """s = r W, where each candidate's column of W holds its largest cosines to other items.
 
-    Each is then raised to a power, and multiplied by (d_j / d_i)^a, for the candidate j and the history's item i.
+    Each is raised to a power, and weighs (d_j / d_i)^a for the candidate j and the history's i.
     """
 
     neighbours: int = setting(200, "k, the similar items kept for each candidate.", at_least=1)
