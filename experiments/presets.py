@@ -1,7 +1,7 @@
 """Settings for each model and data set.
 
-`paper` is the published recipe. `fast` is the same model and loss on the fast schedule, with
-settings chosen under --protocol=validation. Data without an entry gets the model's defaults.
+`paper` is the published recipe. `fast` is the same model on the fast schedule, with rates and the
+loss's weights chosen under --protocol=validation. Data without an entry gets the model's defaults.
 """
 
 from typing import Any
@@ -118,7 +118,8 @@ _SCHEDULES: dict[tuple[str, str], dict[str, Changes]] = {
         | {"steps": 2000, "learning_rate": 0.015, "cooldown": 0.5}
         | {"w1": 0.005, "w3": 0.005, "l2": 2.2e-4},
         "amazon-cds": _SLOW_GROWTH
-        | {"steps": 400, "l2": 2e-4, "item_share": 1.0, "group_size": 160, "negatives": 256},
+        | {"steps": 400, "item_share": 1.0, "group_size": 128, "negatives": 256}
+        | {"w1": 0.1, "w3": 0.1, "l2": 6.5e-4},
         "amazon-electronics": {"steps": 400, "l2": 0.015},
     },
     ("ease", "fast"): {"yelp2018": {"penalty": 200.0, "neighbours": 200, "keep": 1000}},
@@ -136,7 +137,7 @@ _SCHEDULES: dict[tuple[str, str], dict[str, Changes]] = {
         "gowalla": {"batch_size": 32768, "learning_rate": 0.02, "contrast": 0.2, "negatives": 128}
     },
     ("directau", "fast"): {"yelp2018": {"batch_size": 32768, "steps": 600, "gamma": 1.2, "group_size": 256}},
-    ("lightgcnpp", "fast"): {"gowalla": {"steps": 450, "l2": 6e-5}},
+    ("lightgcnpp", "fast"): {"gowalla": {"steps": 1500, "learning_rate": 0.15, "l2": 6e-5}},
     ("auto", "low"): {"": {"effort": "low"}},
     ("auto", "high"): {"": {"effort": "high"}},
     ("xsimgcl", "fast"): {

@@ -8,7 +8,8 @@ import numpy as np
 
 import cfjax
 from cfjax import Interactions
-from cfjax.data import Vocabulary
+from cfjax.data import Vocabulary, splits
+from cfjax.evaluation.holdout import holdout_for
 from experiments.launch import check_names
 
 PROTOCOLS = {
@@ -35,6 +36,9 @@ class Parts:
         """Without the test part: `valid`, or else a tenth of `train` cut as the test part was."""
         if self.valid:
             return Parts(self.name, self.train, self.valid)
+        if holdout_for(self.train, "auto") == "order":  # a test file continues each line
+            late = splits.latest_events(self.train, np.diff(self.train.events.starts) // 10)
+            return Parts(self.name, *splits.cut(self.train, late))
         return Parts(self.name, *cfjax.split(self.train, 0.1, self.train.split_by or "user"))
 
 

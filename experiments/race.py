@@ -23,7 +23,6 @@ from absl import flags
 
 import cfjax
 from cfjax import InputError, Interactions
-from cfjax.data import splits
 from cfjax.evaluation.lists import holds
 from experiments import protocols
 from experiments.launch import check_names, figure, launch, markdown, two_digits
@@ -87,15 +86,6 @@ def _parts(data: str) -> protocols.Parts:
     return protocols.Parts(name, *cfjax.split(log))
 
 
-def _validation(parts: protocols.Parts) -> protocols.Parts:
-    """As for `Auto`, an adjacency list gives up the ends of its lines."""
-    train = parts.train
-    if train.order is None or parts.valid:
-        return parts.for_tuning()
-    late = splits.latest_events(train, np.diff(train.events.starts) // 10)
-    return protocols.Parts(parts.name, *splits.cut(train, late))
-
-
 def _run(
     library: str, entries: list[tuple[str, Any]], parts: protocols.Parts, most_users: int
 ) -> Iterator[tuple[float, float]]:
@@ -137,7 +127,7 @@ def _tuned(library: str, parts: protocols.Parts) -> dict[str, Any]:
         for values in itertools.product(*entry.grid.values())
     ]
     runs = [(entry.name, {**entry.fixed, **settings}) for entry, settings in trials]
-    recalls = [recall for _, recall in _run(library, runs, _validation(parts), _MOST_TUNING_USERS)]
+    recalls = [recall for _, recall in _run(library, runs, parts.for_tuning(), _MOST_TUNING_USERS)]
     return {f"{library}:{trials[at][0].name}": trials[at][1] for at in np.argsort(recalls)}
 
 
