@@ -24,7 +24,9 @@ from experiments.jobs import JOBS, shop_of
 from experiments.launch import check_names, launch, markdown
 
 _DATA = flags.DEFINE_list("data", "synthetic", "Benchmarks or folders.")
-_MILLIONS = flags.DEFINE_integer("millions", None, "Instead, a synthetic shop of this many events.", 1)
+_MILLIONS = flags.DEFINE_integer(
+    "millions", None, "Instead, a synthetic shop of this many events.", 1
+)
 _JOBS = flags.DEFINE_list("jobs", "spmm,paper_step,fast_step,topk,gfcf", f"From {', '.join(JOBS)}.")
 _SHUFFLE = flags.DEFINE_boolean("shuffle", False, "Renumber users and items at random first.")
 _BASELINE = flags.DEFINE_string(

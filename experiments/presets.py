@@ -136,7 +136,9 @@ _SCHEDULES: dict[tuple[str, str], dict[str, Changes]] = {
     ("simgcl", "fast"): {
         "gowalla": {"batch_size": 32768, "learning_rate": 0.02, "contrast": 0.2, "negatives": 128}
     },
-    ("directau", "fast"): {"yelp2018": {"batch_size": 32768, "steps": 600, "gamma": 1.2, "group_size": 256}},
+    ("directau", "fast"): {
+        "yelp2018": {"batch_size": 32768, "steps": 600, "gamma": 1.2, "group_size": 256}
+    },
     ("lightgcnpp", "fast"): {"gowalla": {"steps": 1500, "learning_rate": 0.15, "l2": 6e-5}},
     ("auto", "low"): {"": {"effort": "low"}},
     ("auto", "high"): {"": {"effort": "high"}},

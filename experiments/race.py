@@ -49,7 +49,12 @@ _ALS = {"regularization": [10.0, 60.0], "alpha": [3.0, 10.0, 40.0]}
 _IALS = {"alpha0": [0.01, 0.05, 0.2], "reg": [0.003, 0.01]}
 ENTRIES = [
     Entry("cfjax", "itemknn", "ItemKNN", grid={"neighbours": _COUNTS}),
-    Entry("cfjax", "rp3beta", "RP3beta", grid=_WALKS | {"neighbours": [30, 300], "normalise": [False, True]}),
+    Entry(
+        "cfjax",
+        "rp3beta",
+        "RP3beta",
+        grid=_WALKS | {"neighbours": [30, 300], "normalise": [False, True]},
+    ),
     Entry("cfjax", "ease", "EASE", {"keep": 300}, {"penalty": _RIDGES}),
     Entry("cfjax", "ials", "IALS"),
     Entry("cfjax", "gfcf", "GFCF"),

@@ -6,10 +6,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from cfjax._backend.native import best
+from cfjax._backend.native.threads import mapped
 from cfjax.graph.operators import accelerated
 from cfjax.graph.rows import Rows
 
-_CELLS_A_PASS = 1 << 22
+_CELLS_A_PASS = 1 << 18
 _MOST_ALONE = 100_000
 _FEWEST_ON_A_DEVICE = 1 << 28  # the host makes fewer products before a device has compiled
 
@@ -27,7 +28,8 @@ def strongest(left: Any, right: Any, k: int, scale: Any = None, diagonal: bool =
     if accelerated() and right.lengths[left.columns].sum(dtype=np.int64) > enough:
         from cfjax.graph import blocks
 
-        return by_passes(blocks.strongest(left, right.scaled(columns=scale), k, diagonal), shape, k)
+        lists_of = blocks.strongest(left, right.scaled(columns=scale), k, diagonal)
+        return by_passes(lists_of, shape, k, on_device=True)
 
     def some(first: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
         own = (
@@ -41,12 +43,14 @@ def strongest(left: Any, right: Any, k: int, scale: Any = None, diagonal: bool =
     return by_passes(some, shape, k)
 
 
-def by_passes(lists_of: Any, shape: tuple[int, int], k: int) -> Rows:
+def by_passes(lists_of: Any, shape: tuple[int, int], k: int, on_device: bool = False) -> Rows:
     """A graph from `lists_of(first, stop)`, which gives the columns and values of some rows."""
-    step = _CELLS_A_PASS // k + 1
-    spans = ((first, min(first + step, shape[0])) for first in range(0, shape[0], step))
-    lists = (lists_of(*span) for span in spans)
-    parts = [Rows.of_lists(columns, values, shape[1]) for columns, values in lists]
+    step = _CELLS_A_PASS * (16 if on_device else 1) // k + 1
+
+    def one(first: int) -> Rows:
+        return Rows.of_lists(*lists_of(first, min(first + step, shape[0])), shape[1])
+
+    parts = list((map if on_device else mapped)(one, range(0, shape[0], step)))
     starts = np.concatenate([[0], *(part.lengths for part in parts)]).cumsum(dtype=np.int32)
     columns, values = (np.concatenate([part.arrays[at] for part in parts]) for at in (1, 2))
     return Rows(starts, columns, values, shape[1])

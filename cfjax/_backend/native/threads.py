@@ -11,7 +11,7 @@ import functools
 import os
 import queue
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numba
@@ -76,6 +76,18 @@ def run(function: Callable[..., None], *args: Any, work: float, most: int = 4 * 
         turn.acquire()  # the buffers belong to the caller, so no part may outlive this call
     if errors:
         raise errors[0]
+
+
+def mapped(function: Callable[[Any], Any], pieces: Sequence[Any]) -> list[Any]:
+    """`function` of each piece, on all the cores."""
+    results: list[Any] = [None] * len(pieces)
+
+    def one(part: int, _: int) -> None:
+        results[part] = function(pieces[part])
+
+    if results:
+        run(one, work=1 << 62, most=len(pieces))
+    return results
 
 
 @kernel

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 
 from cfjax._backend.native import candidates
-from cfjax._backend.native.threads import run
+from cfjax._backend.native.threads import mapped
 from cfjax._base.cached import cached
 from cfjax._base.tree import Tree, static
 from cfjax.graph.rows import Rows
@@ -32,13 +32,7 @@ def in_pieces(histories: Histories, work: Callable[[np.ndarray, Histories], Any]
     if len(rows) <= PEOPLE_A_PIECE:
         return [work(rows, histories)]
     pieces = np.split(rows, rows[PEOPLE_A_PIECE::PEOPLE_A_PIECE])
-    results: list[Any] = [None] * len(pieces)
-
-    def one(part: int, _: int) -> None:
-        results[part] = work(pieces[part], histories.take(pieces[part]))
-
-    run(one, work=1 << 40, most=len(pieces))
-    return results
+    return mapped(lambda piece: work(piece, histories.take(piece)), pieces)
 
 
 class Terms(Tree):
