@@ -134,7 +134,8 @@ _SCHEDULES: dict[tuple[str, str], dict[str, Changes]] = {
     },
     ("sgl", "fast"): {"gowalla": {"steps": 250, "contrast_groups": 2}},
     ("simgcl", "fast"): {
-        "gowalla": {"batch_size": 32768, "learning_rate": 0.02, "contrast": 0.2, "negatives": 128}
+        "gowalla": {"batch_size": 32768, "learning_rate": 0.019, "negatives": 128}
+        | {"contrast": 0.25, "noise": 0.25, "temperature": 0.15}
     },
     ("directau", "fast"): {
         "yelp2018": {"batch_size": 32768, "steps": 600, "gamma": 1.2, "group_size": 256}

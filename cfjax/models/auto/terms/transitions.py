@@ -66,7 +66,7 @@ class TransitionSpectrum(Term):
     """Cosines in the low frequencies of the transitions, which reach pairs that never met."""
 
     def fit(self, past: Past) -> VectorColumns | None:
-        if not past.view.ordered or past.whole.lean:
+        if not past.view.ordered:
             return None
         from cfjax.graph.degrees import normalise
 
