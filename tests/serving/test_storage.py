@@ -16,7 +16,11 @@ from cfjax._base import files
 from cfjax.scoring import Embeddings
 
 SAVED = Path(__file__).parent.parent / "saved"
-EXPECTED = json.loads((SAVED / "v1_expected.json").read_text())
+EXPECTED = {
+    f"v{version}_{kind}": answers
+    for version in (1, 2)
+    for kind, answers in json.loads((SAVED / f"v{version}_expected.json").read_text()).items()
+}
 
 
 @pytest.fixture
@@ -91,14 +95,14 @@ def test_a_loaded_model_outlives_its_file_and_can_be_copied(saved, fit, mapped):
 
 
 @pytest.mark.parametrize("kind", EXPECTED)
-def test_version_1_files_open_whole_and_save_again(kind, tmp_path):
-    expected, old = EXPECTED[kind], cfjax.load(SAVED / f"v1_{kind}.npz")
+def test_released_files_open_whole_and_save_again(kind, tmp_path):
+    expected, old = EXPECTED[kind], cfjax.load(SAVED / f"{kind}.npz")
     old.save(tmp_path / "new.npz")
     assert header_of(tmp_path / "new.npz")["version"] == 2
     users, item = expected.get("users"), expected.get("item", "i1")
     for rec in (old, cfjax.load(tmp_path / "new.npz")):
         assert rec.model.to_dict().items() >= expected["settings"].items()
-        was = header_of(SAVED / f"v1_{kind}.npz")
+        was = header_of(SAVED / f"{kind}.npz")
         assert (rec.history, rec.tuning) == (was["history"], was.get("tuning", {}))
         found = {
             "lists": rec.recommend(users, k=expected.get("k", 2)),

@@ -14,6 +14,7 @@ from cfjax._backend.native.tiles import multiply_add
 _LANES, _ITEMS = 32, 64  # a tile of queries, and of items
 _NOTHING = -0x7F800001 << 32  # -inf, with an item that unpacks as -1
 _TOUCHED = np.float32(-1e-30)  # stands for a sum that came to 0, which marks an untouched one
+_CACHED = 1 << 18  # sums; any more outgrow the second cache, and are worth fetching ahead
 
 
 @kernel
@@ -208,6 +209,8 @@ def keep_best(
     """
     top = 0
     for at in range(found):
+        if len(scale) > _CACHED:
+            simd.prefetch(scale, touched[min(at + 32, found - 1)], 16)
         score = max(sums[touched[at]] * scale[touched[at]], np.float32(0))
         sums[touched[at]], scores[at] = 0, score
         bucket = int((np.float32(score).view(np.int32) >> 20) & 2047)
@@ -243,7 +246,11 @@ def _strongest(
             ahead, weight = starts[nodes[min(at + 2, last)]], weights[at]
             simd.prefetch(columns, ahead, 32)
             simd.prefetch(values, ahead, 32)
-            for entry in range(np.uint64(starts[nodes[at]]), np.uint64(starts[nodes[at] + 1])):
+            first, stop = np.uint64(starts[nodes[at]]), np.uint64(starts[nodes[at] + 1])
+            if len(scale) > _CACHED:
+                for entry in range(first, stop):
+                    simd.prefetch(sums, columns[entry], 16)
+            for entry in range(first, stop):
                 column = np.uint64(columns[entry])
                 before, touched[found] = sums[column], column
                 found += np.uint64(before == 0)
