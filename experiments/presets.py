@@ -145,10 +145,11 @@ _SCHEDULES: dict[tuple[str, str], dict[str, Changes]] = {
     ("auto", "high"): {"": {"effort": "high"}},
     ("xsimgcl", "fast"): {
         "yelp2018": {
-            "steps": 700,
-            "learning_rate": 0.012,
+            "steps": 500,
+            "learning_rate": 0.0105,
+            "contrast": 0.15,
             "batch_size": 32768,
-            "contrast_groups": 3,
+            "contrast_groups": 6,
             "negatives": 128,
         }
     },

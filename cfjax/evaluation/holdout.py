@@ -23,8 +23,7 @@ def holdout_for(data: Interactions, asked: str) -> str:
     """What to hold out by: "time", "last", "order" (the ends of a list's lines) or "random"."""
     if asked not in HOLDOUTS:
         raise InputError(f"holdout must be one of {', '.join(HOLDOUTS)}, not {asked!r}.")
-    times = data.events.times
-    timed = times is not None and times.min() < times.max()
+    times, timed = data.events.times, _times_differ(data)
     if asked == "time" and not timed:
         cause = (
             "Name their column with time_col= / --time_col." if times is None else "All are equal."
@@ -39,10 +38,15 @@ def holdout_for(data: Interactions, asked: str) -> str:
     return "time" if timed else "order" if has_order(data) else "random"
 
 
+def _times_differ(data: Interactions) -> bool:
+    times = data.events.times
+    return times is not None and bool(times.min() < times.max())
+
+
 def has_order(data: Interactions) -> bool:
     """Whether histories have an order of their own, which lines sorted by item have not."""
     events = data.events
-    if not data.ordered or (events.times is not None and events.times.min() < events.times.max()):
+    if not data.ordered or _times_differ(data):
         return data.ordered
     users, lengths = events.users, np.diff(events.starts)
     if ((np.diff(events.items) > 0) | (np.diff(users) > 0)).all():
@@ -131,7 +135,7 @@ class Holdout(NamedTuple):
     @property
     def truth(self) -> Any:
         """The held-out likes that are new to their user."""
-        return (self.later - self.later.multiply(self.train.seen.sign())).sorted_indices()
+        return unseen(self.later, self.train.seen)
 
     def score(self, scorer: Scorer, users: np.ndarray, **options: Any) -> dict[str, float]:
         return measured(top_k(scorer, self.train, users, 20, **options).items, self.truth[users])
@@ -140,6 +144,11 @@ class Holdout(NamedTuple):
         """Some users' scores, beside `Popular`'s for them."""
         popular = self.score(Popularity.of(self.train), users)
         return {"holdout": self.by, "users": len(users), "validation": scores, "popular": popular}
+
+
+def unseen(likes: Any, seen: Any) -> Any:
+    """The entries of one SciPy matrix that another lacks."""
+    return (likes - likes.multiply(seen.sign())).sorted_indices()
 
 
 def measured(lists: np.ndarray, truth: Any) -> dict[str, float]:

@@ -12,7 +12,7 @@ from cfjax import losses
 from cfjax._base.errors import InputError
 from cfjax._base.settings import is_on, setting
 from cfjax.graph import Graph
-from cfjax.models.sizes import effective_items
+from cfjax.models.sizes import effective_items, rarity
 from cfjax.models.trained_model import TrainedModel, around
 from cfjax.training import encoders, objectives
 from cfjax.training.forward import ForwardPass, Regulariser
@@ -27,11 +27,11 @@ _LOSSES = {"bpr": losses.bpr, "bce": losses.bce, "softmax": losses.softmax}
 
 
 def evenness(matrix: sp.csr_array) -> float:
-    """1 for a wide catalogue, and less where a few items have most of the pairs.
+    """1 for a wide catalogue, and less where a few items have most pairs, or most have one.
 
-    It scales the terms that spread vectors apart, which work against those items.
+    It scales the terms that spread vectors apart, which work against the popular items.
     """
-    return min(effective_items(matrix) / 9000, 1) ** 0.7
+    return min(effective_items(matrix) / 9000, 1) ** 0.7 / 30 ** rarity(matrix)
 
 
 class GraphProblem(struct.PyTreeNode):
@@ -83,7 +83,8 @@ class GraphModel(TrainedModel):
     def usual_l2(self, matrix: sp.csr_array) -> float:
         """The penalty's weight, unless `l2` is set."""
         # A narrow catalogue is soon learned by heart, and so is a small log.
-        return min(max(1.4 / effective_items(matrix), 50 / matrix.nnz, 1e-4), 1.5e-3)
+        by_size = min(max(1.4 / effective_items(matrix), 50 / matrix.nnz, 1e-4), 1.5e-3)
+        return by_size * 10 ** rarity(matrix)
 
     def resolved(self, matrix: sp.csr_array) -> Self:
         l2 = float(f"{self.usual_l2(matrix):.2g}") if self.l2 is None else self.l2

@@ -19,7 +19,7 @@ from cfjax.scoring.history_filter import HistoryFilter, LowRank, Polynomial
 from cfjax.scoring.model import Context, Model
 
 _LARGE = 200_000  # edges; on a smaller graph the full polynomial is quick enough
-_CLOSE = 1.5e-2  # below the error of the last singular vectors themselves
+_CLOSE = 1.5e-2  # under the tolerance of the last singular vectors themselves
 
 
 class Recipe(NamedTuple):
@@ -49,7 +49,7 @@ class HistoryModel(Model):
         broad, rare = max(breadth(matrix), 1), rarity(matrix)
         along = min(max(math.log(broad / 1500, 4), 0), 1)
         usual = self._PAPER | {k: v + along * (self._PAPER[k] - v) for k, v in self._SMALL.items()}
-        usual |= {k: usual[k] + rare * (v - usual[k]) for k, v in self._RARE.items()}
+        usual |= {k: usual[k] ** (1 - rare) * v**rare for k, v in self._RARE.items()}
         rank = min(8 * math.ceil(self._RANK_SHARE * broad / 8), self._PAPER["rank"])
         return filled(self, **{k: rounded(v) for k, v in usual.items()} | {"rank": rank})
 

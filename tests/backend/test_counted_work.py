@@ -136,7 +136,7 @@ def test_lists_from_a_filtered_history(order, rank=256):
         rest = iter(tables)
         own = [next(rest) if isinstance(leaf, jax.Array) else leaf for leaf in leaves]
         return best_of(
-            structure.unflatten(own).scores(np.arange(PEOPLE), SimpleNamespace(likes=likes))
+            structure.unflatten(own).scores(np.arange(PEOPLE), SimpleNamespace(likes=likes)).table
         )
 
     need = (2 * order - 1) * product(PAIRS, ITEMS, PEOPLE) + dense(ITEMS, rank, PEOPLE)

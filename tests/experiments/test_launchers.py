@@ -227,6 +227,23 @@ def test_logs_sets_models_side_by_side(launch):
     assert f"{cfjax.fit(train, 'popular').evaluate(test)['recall@20']:.4f} /"[1:] in row
 
 
+def test_logs_sets_defaults_against_tuning(launch):
+    row = launch("logs", "--data=shop --models=rp3beta --beta=2 --trials=8").out
+    train, test = cfjax.split(protocols.all_pairs("shop")[1])
+    models = (poor := cfjax.RP3beta(beta=2)), cfjax.tune(train, poor, trials=8).model
+    default, tuned = (cfjax.fit(train, each).evaluate(test)["recall@20"] for each in models)
+    assert default < tuned and f"{default / tuned:.0%} of beta=" in row
+
+
+def test_validation_takes_the_ends_of_lines_that_have_an_order(tmp_path):
+    lines = [np.random.default_rng(user).permutation(50)[:20] for user in range(60)]
+    for name, part in {"train": slice(10), "test": slice(10, 20)}.items():
+        rows = (" ".join(map(str, [user, *line[part]])) for user, line in enumerate(lines))
+        (tmp_path / f"{name}.txt").write_text("\n".join(rows))
+    held_out = protocols.load(str(tmp_path), "validation").test
+    assert held_out.matrix.indices.tolist() == [line[9] for line in lines]
+
+
 @pytest.mark.cpu_only
 def test_the_accelerator_check_refuses_a_cpu(python):
     assert "no accelerator" in python("-m", "experiments.accelerator_check", status=2).stderr

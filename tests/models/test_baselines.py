@@ -5,6 +5,7 @@ import pytest
 import scipy.sparse as sp
 
 import cfjax
+from cfjax.graph import neighbours
 from tests import oracles
 from tests.oracles import assert_close, power
 
@@ -25,7 +26,7 @@ def largest(matrix, k):
 
 def itemknn():
     scale = ((R**2).sum(0) + 3 * (R[R > 0] ** 2).mean()) ** -0.5
-    cosines = largest(R.T @ R * np.outer(scale, scale) * OFF, 5)
+    cosines = largest(R.T @ R * np.outer(scale, scale) * OFF, 5) ** 2.3
     tilt = np.outer(power((R**2).sum(0), -0.2), power((R**2).sum(0), 0.2))
     return cosines.T * power(cosines.sum(1), -0.5) * tilt
 
@@ -95,6 +96,23 @@ def test_defaults_do_not_depend_on_the_unit_of_the_weights(name):
     logs = [DATA, cfjax.read(sp.csr_array(1000 * R), weighted=True)]
     one, other = (all_scores(cfjax.fit(data, name)) for data in logs)
     assert_close(one / one.max(), other / other.max(), 0.02)
+
+
+@pytest.mark.parametrize("name", ["itemknn", "rp3beta", "chebycf"])
+def test_defaults_lean_on_popularity_where_most_items_have_one_user(name):
+    random = np.random.default_rng(0)
+    items = np.where(random.random(9000) < 0.25, random.zipf(1.3, 9000) % 300, np.arange(9000))
+    matrix = sp.csr_array((np.ones(9000), (random.integers(900, size=9000), items))).sign()
+    train, test = cfjax.split(cfjax.read(matrix))
+    own, popular = (cfjax.fit(train, m).evaluate(test)["recall@20"] for m in (name, "popular"))
+    assert own > 0.85 * popular
+
+
+def test_a_flood_of_items_with_one_user_gets_no_neighbours(monkeypatch):
+    flooded = sp.csr_array(np.hstack([R, np.eye(40)]))
+    assert neighbours.thinned(flooded).nnz == flooded.nnz
+    monkeypatch.setattr(neighbours, "_MOST_ALONE", 39)
+    assert_close(neighbours.thinned(flooded).toarray(), np.hstack([R, np.zeros((40, 40))]))
 
 
 _FIT = """

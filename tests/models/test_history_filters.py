@@ -104,7 +104,7 @@ def test_gfcf_can_prune_its_linear_filter():
 
 @pytest.mark.parametrize("kind", [cfjax.GFCF, cfjax.BSPM, cfjax.ChebyCF])
 def test_defaults_are_the_papers_on_a_broad_log_and_smaller_on_a_narrow_one(kind):
-    broad = sp.csr_array(sp.eye_array(30_000))
+    broad = sp.csr_array(sp.kron(sp.eye_array(2000), np.ones((6, 6))))
     assert kind().resolved(broad) == kind.paper().resolved(broad)
     assert kind().resolved(MATRIX).rank == 8
     assert kind(rank=100).resolved(MATRIX).rank == 100

@@ -138,3 +138,11 @@ def test_drawn_nodes_stand_for_all_of_them():
 
     expected = dense.nce(table, view, ids.ravel(), slice(100, None), 0.5)
     assert_close(jax.jit(estimate)(table, view), expected, 5e-3)
+
+
+def test_a_layers_weights_and_biases_learn_at_the_matrix_rate():
+    optimizer = cfjax.NGCF(learning_rate=0.2, matrix_rate=0.01).optimizer()
+    layer = {"kernel": np.ones((2, 2)), "bias": np.ones(2), "gain": np.ones(2)}
+    slopes = {"table": np.ones((3, 2)), "encoder": layer}
+    updates = optimizer.update(slopes, optimizer.init(slopes))[0]
+    assert_close([-step.mean() for step in jax.tree.leaves(updates)], [0.01, 0.2, 0.01, 0.2])

@@ -134,7 +134,8 @@ def test_learned_weights_move_keep_their_total_and_make_the_vectors(shop):
 def test_defaults_follow_the_catalogue_and_not_its_tail():
     """The narrow log is the sparser one, but a hundred items have most of its pairs."""
     users = np.arange(40_000)
-    wide = sp.csr_array((np.ones(40_000), (users // 40, users % 20_000)))
+    pairs = np.arange(120_000)
+    wide = sp.csr_array((np.ones(120_000), (pairs // 120, pairs % 20_000)))
     narrow = sp.csr_array((np.ones(40_000), (users, np.where(users % 4, users % 100, users))))
     found = [
         (
@@ -144,7 +145,7 @@ def test_defaults_follow_the_catalogue_and_not_its_tail():
         )
         for m in (wide, narrow)
     ]
-    assert found == [(1.3e-3, 3, 0.2), (1.5e-3, 2, 0.01)]
+    assert found == [(4.2e-4, 3, 0.2), (1.5e-3, 2, 0.01)]
     few_users = cfjax.UltraGCN().resolved(wide)
     assert few_users.negatives * few_users.user_batch / few_users.group_size >= 20_000 / 3
     assert cfjax.UltraGCN().resolved(narrow).negatives == 128

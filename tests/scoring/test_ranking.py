@@ -6,7 +6,7 @@ import cfjax
 from cfjax import InputError
 from cfjax.graph import Rows
 from cfjax.graph.neighbours import strongest
-from cfjax.scoring import Embeddings, Histories, ItemGraph, Popularity, ranking
+from cfjax.scoring import Embeddings, Histories, ItemGraph, Popularity, Product, ranking
 from tests import oracles
 
 USERS, ITEMS = 70, 2500
@@ -19,11 +19,18 @@ class Table(cfjax.Scorer):
         return self.table[users].T
 
 
+class Sum(Table):
+    def scores(self, users, histories):
+        return Product(2 * self.table.T, np.eye(USERS, dtype="f")[users], -self.table[users].T)
+
+
 def scorer_and_scores(form, seen):
     """Whole numbers, so that there are many ties and every form's sums are exact."""
     random = np.random.default_rng(0)
     scores = random.integers(-6, 6, (USERS, ITEMS)).astype("f")
     scores[1], scores[2] = np.arange(ITEMS), 0
+    if form == "sum":
+        return Sum(scores), scores
     if form == "shared":
         return Popularity(scores[0]), scores[[0] * USERS]
     if form == "sparse":
@@ -35,7 +42,7 @@ def scorer_and_scores(form, seen):
     ), scores
 
 
-@pytest.mark.parametrize("form", ["dense", "product", "portable", "sparse", "shared"])
+@pytest.mark.parametrize("form", ["dense", "product", "sum", "portable", "sparse", "shared"])
 def test_lists_match_a_stable_sort(form, monkeypatch):
     if form == "portable":
         monkeypatch.setenv("CFJAX_KERNELS", "portable")
@@ -86,7 +93,9 @@ def test_histories_carry_places_ages_and_weights():
     assert histories.seen.columns.tolist() == [1, 0, 1, 2, 2]
 
 
-def test_the_strongest_entries_of_a_product():
+@pytest.mark.parametrize("cells_a_pass", [100, 10_000])
+def test_the_strongest_entries_of_a_product(cells_a_pass, monkeypatch):
+    monkeypatch.setattr("cfjax.graph.neighbours._CELLS_A_PASS", cells_a_pass)
     random = np.random.default_rng(0)
     left = oracles.random_matrix(90, 40, 0.2).toarray() * random.standard_normal((90, 40))
     right, scale = oracles.random_matrix(40, 90, 0.2, 1, True).toarray(), random.random(90)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from cfjax.evaluation.holdout import measured
+from cfjax.evaluation.holdout import measured, unseen
 from cfjax.graph.rows import Rows
 from cfjax.models.auto.blend import Blend, Terms
 from cfjax.models.auto.holdouts import Questions
@@ -43,8 +43,7 @@ def validated(
 
 def _scores(asked: Questions, terms: Terms, members: list[Network], most: int) -> tuple[int, Any]:
     """Each user is scored by the member that never saw them."""
-    seen = Rows.of(asked.histories.seen.to_scipy()).to_scipy().sign()
-    new = asked.answers - asked.answers.multiply(seen)
+    new = unseen(asked.answers, Rows.of(asked.histories.seen.to_scipy()).to_scipy())
     if not len(rows := np.flatnonzero(np.diff(new.indptr))[:most]):
         return 0, {}
     users, histories, anything = asked.users[rows], asked.histories.take(rows), terms.view.ones > 0
@@ -63,7 +62,7 @@ def _scores(asked: Questions, terms: Terms, members: list[Network], most: int) -
     for name in (name for name in terms.columns if name in _SIMPLE):
         if (items := terms.columns[name].propose(people, _K)) is not None:
             lists[_SIMPLE[name]] = items
-    truth = new[rows].sorted_indices()
+    truth = new[rows]
     return len(users), {name: measured(items, truth) for name, items in lists.items()}
 
 
