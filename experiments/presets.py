@@ -41,6 +41,7 @@ _MODELS: dict[str, dict[str, Changes]] = {
         "amazon-cds": _ultragcn(1e-7, 1e-7, 1000, 1.0, 1024),
         "amazon-electronics": _ultragcn(1e-7, 1e-7, 75, 1e-7, 2048, l2=5e-5, exclude_own=True),
     },
+    "directau": {"yelp2018": {"layers": 3}},
     "lightgcnpp": {"yelp2018": {"gamma": 0.1}},
     "gfcf": {"amazon-book": {"alpha": 0.0}},
     "bspm": {
@@ -113,7 +114,7 @@ _SCHEDULES: dict[tuple[str, str], dict[str, Changes]] = {
     ("jgcf", "fast"): {"gowalla": {"l2": 4e-5, "steps": 1000, "learning_rate": 0.2}},
     ("ultragcn", "fast"): {
         "gowalla": {"steps": 1200, "batch_size": 131072, "l2": 1.15e-4},
-        "yelp2018": {"steps": 1500, "l2": 1.7e-4},
+        "yelp2018": {"steps": 1500, "w1": 0.01, "w3": 0.01, "l2": 2.7e-4},
         "ml-1m": _SLOW_GROWTH
         | {"steps": 2000, "learning_rate": 0.015, "cooldown": 0.5}
         | {"w1": 0.005, "w3": 0.005, "l2": 2.2e-4},
@@ -132,7 +133,7 @@ _SCHEDULES: dict[tuple[str, str], dict[str, Changes]] = {
             "sample_by": "edge",
         }
     },
-    ("sgl", "fast"): {"gowalla": {"steps": 250, "contrast_groups": 2}},
+    ("sgl", "fast"): {"gowalla": {"steps": 250, "contrast": 0.1, "contrast_groups": 2}},
     ("simgcl", "fast"): {
         "gowalla": {"batch_size": 32768, "learning_rate": 0.019, "negatives": 128}
         | {"contrast": 0.25, "noise": 0.25, "temperature": 0.15}
@@ -147,7 +148,8 @@ _SCHEDULES: dict[tuple[str, str], dict[str, Changes]] = {
         "yelp2018": {
             "steps": 500,
             "learning_rate": 0.0105,
-            "contrast": 0.15,
+            "contrast": 0.2,
+            "noise": 0.3,
             "batch_size": 32768,
             "contrast_groups": 6,
             "negatives": 128,

@@ -1,6 +1,6 @@
 """Models whose encoder is a polynomial filter."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import jax.numpy as jnp
 import scipy.sparse as sp
@@ -11,7 +11,8 @@ from cfjax._base.errors import InputError
 from cfjax._base.settings import is_on, setting
 from cfjax.filters import Filter
 from cfjax.graph import Graph
-from cfjax.models.graph_model import GraphModel, evenness
+from cfjax.models.graph_model import GraphModel
+from cfjax.models.sizes import effective_items, rarity
 from cfjax.models.trained_model import around
 from cfjax.training import objectives
 from cfjax.training.encoders import signed_noise
@@ -35,6 +36,8 @@ class FilterModel(GraphModel):
         2048, "Pairs whose rows are contrasted with each other.", at_least=2
     )
     contrast_groups: int = setting(1, "Such sets of pairs in each update.", at_least=1)
+
+    _CONTRAST: ClassVar[float] = 0.2  # what None stands for on a wide catalogue
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -74,8 +77,9 @@ class FilterModel(GraphModel):
     def resolved(self, matrix: sp.csr_array) -> Self:
         if self.contrast is not None:
             return super().resolved(matrix)
-        published = self._PAPER.get("contrast", 0.2)
-        return self.replace(contrast=float(f"{published * evenness(matrix):.2g}")).resolved(matrix)
+        # A contrast spreads vectors apart, which works against the popular items.
+        share = min(effective_items(matrix) / 9000, 1) ** 0.7 / 30 ** rarity(matrix)
+        return self.replace(contrast=float(f"{self._CONTRAST * share:.2g}")).resolved(matrix)
 
     def search_space(self) -> dict[str, list[Any]]:
         contrast = {"contrast": around(self.contrast, 0.1, 0.3, 2)} if self.contrast else {}

@@ -26,14 +26,6 @@ COSINE_RATE = 0.025
 _LOSSES = {"bpr": losses.bpr, "bce": losses.bce, "softmax": losses.softmax}
 
 
-def evenness(matrix: sp.csr_array) -> float:
-    """1 for a wide catalogue, and less where a few items have most pairs, or most have one.
-
-    It scales the terms that spread vectors apart, which work against the popular items.
-    """
-    return min(effective_items(matrix) / 9000, 1) ** 0.7 / 30 ** rarity(matrix)
-
-
 class GraphProblem(struct.PyTreeNode):
     graph: Graph
     sampler: Sampler

@@ -28,6 +28,9 @@ class LightGCNPP(GraphModel):
     def usual_rate(self) -> float:
         return 0.1
 
+    def usual_l2(self, matrix: sp.csr_array) -> float:
+        return 0.6 * super().usual_l2(matrix)
+
     def memory(self, matrix: sp.csr_array, devices: int = 1) -> int:
         kept = 4 * 2 * self.layers * sum(matrix.shape) * -(-self.dim // devices)
         return super().memory(matrix, devices) + kept

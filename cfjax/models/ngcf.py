@@ -38,7 +38,7 @@ class NGCF(GraphModel):
         return 0.05
 
     def usual_l2(self, matrix: sp.csr_array) -> float:
-        return 10 * super().usual_l2(matrix)  # it reaches only the table, not the unit rows
+        return 7 * super().usual_l2(matrix)  # it reaches only the table, not the unit rows
 
     @property
     def width(self) -> int:

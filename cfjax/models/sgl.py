@@ -29,6 +29,7 @@ class SGL(LightGCN):
     steps: int = 300
     contrast_groups: int = 4
 
+    _CONTRAST = 0.06
     _PAPER: ClassVar[dict[str, Any]] = PLAIN_ADAM | {
         "batch_size": 2048,
         "l2": 1e-4,

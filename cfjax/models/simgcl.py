@@ -19,7 +19,9 @@ class SimGCL(XSimGCL):
 
     noise: float = 0.1
     temperature: float = 0.2
+    learning_rate: float | None = 0.03  # at half this, a run may never leave its opening plateau
 
+    _CONTRAST = 0.25
     _PAPER: ClassVar[dict[str, Any]] = XSimGCL._PAPER | {"contrast": 0.5}
 
     def memory(self, matrix: sp.csr_array, devices: int = 1) -> int:

@@ -14,7 +14,7 @@ from cfjax import losses
 from cfjax._base.settings import is_on, setting
 from cfjax.graph import degree_power, pair_scores
 from cfjax.graph.neighbours import item_neighbours
-from cfjax.models.sizes import breadth
+from cfjax.models.sizes import breadth, rarity
 from cfjax.models.trained_model import PLAIN_ADAM, TrainedModel, around
 from cfjax.training.objectives import Negatives, loss_bytes, mean_loss
 from cfjax.training.sampling import Sampler, draw
@@ -100,9 +100,9 @@ class UltraGCN(TrainedModel):
         model, (users, items) = super().resolved(matrix), matrix.shape
         # l2 · edges / l2_pairs acts as a floor on the singular values of N that the table learns.
         # Those of a random graph reach about 2 / √degree.
-        floor = 1.6 / (matrix.nnz / breadth(matrix)) ** 0.5
+        floor = min(1.6 / (matrix.nnz / breadth(matrix)) ** 0.5, 0.2) * 2 ** rarity(matrix)
         usual = {
-            "l2": float(f"{min(floor, 0.2) * self.l2_pairs / matrix.nnz:.2g}"),
+            "l2": float(f"{floor * self.l2_pairs / matrix.nnz:.2g}"),
             "negative_weight": min(round(items / 15, 1), 300),
         }
         unset = {name: value for name, value in usual.items() if getattr(self, name) is None}

@@ -1,9 +1,12 @@
 """XSimGCL (Yu et al., TKDE 2023)."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
+
+import scipy.sparse as sp
 
 from cfjax import filters
 from cfjax.models.filter_model import LayeredModel
+from cfjax.models.sizes import rounded, typical_degrees
 from cfjax.models.trained_model import PLAIN_ADAM
 
 
@@ -29,6 +32,12 @@ class XSimGCL(LayeredModel):
     @property
     def on_cosines(self) -> bool:
         return True
+
+    def resolved(self, matrix: sp.csr_array) -> Self:
+        # Items with few users are soon learned by heart.
+        share = min(max(typical_degrees(matrix)[1] / 80, 0.16), 1) ** 0.5
+        rate = self.learning_rate or rounded(self.usual_rate * share)
+        return super().resolved(matrix).replace(learning_rate=rate)
 
     def filter(self) -> filters.Filter:
         without_table = [0] + [1 / max(self.layers, 1)] * self.layers
