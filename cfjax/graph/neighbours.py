@@ -48,7 +48,8 @@ def by_passes(lists_of: Any, shape: tuple[int, int], k: int, on_device: bool = F
     step = _CELLS_A_PASS * (16 if on_device else 1) // k + 1
 
     def one(first: int) -> Rows:
-        return Rows.of_lists(*lists_of(first, min(first + step, shape[0])), shape[1])
+        columns, values = lists_of(first, min(first + step, shape[0]))
+        return Rows.of_lists(columns, values, shape[1])
 
     parts = list((map if on_device else mapped)(one, range(0, shape[0], step)))
     starts = np.concatenate([[0], *(part.lengths for part in parts)]).cumsum(dtype=np.int32)

@@ -65,7 +65,7 @@ def test_long_weighted_histories():
     v, degrees = np.linalg.svd(n, full_matrices=False)[2][0], matrix.sum(0)
     history = matrix.toarray()[1]
     expected = n.T @ (n @ history) + 0.3 * (history * power(degrees, -0.5) @ v) * v * degrees**0.5
-    fitted = cfjax.fit(cfjax.read(matrix, weighted=True), cfjax.GFCF(rank=1))
+    fitted = cfjax.fit(cfjax.read(matrix, weighted=True), cfjax.GFCF(rank=1, alpha=0.3))
     lists = fitted.recommend([1], k=5000, exclude_seen=False).sort_values("item_id")
     assert_close(lists.score, expected)
 
@@ -96,7 +96,8 @@ def test_gfcf_can_prune_its_linear_filter():
     r, n = weighted.toarray(), oracles.normalised(weighted)
     p, v = n.T @ n, np.linalg.svd(n)[2][:5].T
     s = p * (p >= np.sort(p)[:, -4, None]) + 0.3 * (v @ v.T) * np.sqrt(r.sum(0) / r.sum(0)[:, None])
-    fitted = cfjax.fit(cfjax.read(weighted, weighted=True), cfjax.GFCF(rank=5, neighbours=4))
+    model = cfjax.GFCF(rank=5, alpha=0.3, neighbours=4)
+    fitted = cfjax.fit(cfjax.read(weighted, weighted=True), model)
     assert_close(all_scores(fitted), r @ s, 1e-4)
     parts = fitted.explain(3, 7)
     assert_close(parts.contribution, (r[3] * s[:, 7])[parts.item_id.tolist()], 1e-4)

@@ -33,12 +33,10 @@ class Embedding(Term):
         decoder = unit_rows(matrix.T @ (users + matrix @ items))
         # A cosine alone would shortlist too many rare items.
         scale = past.view.degrees**0.05
-        sizes = {
-            "signals": 5,
-            "cosine": True,
-            "proposing": 0 if past.whole.lean else items.shape[1],
-        }
-        return VectorColumns.of(past, encoder, decoder, scale, **sizes)
+        proposing = 0 if past.whole.lean else items.shape[1]
+        return VectorColumns.of(
+            past, encoder, decoder, scale, signals=5, cosine=True, proposing=proposing
+        )
 
     def _table(self, past: Past, sample: Any, normalised: Any) -> np.ndarray:
         """Trained from the singular vectors, which saves most of the steps."""
