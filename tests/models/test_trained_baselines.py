@@ -146,3 +146,11 @@ def test_a_layers_weights_and_biases_learn_at_the_matrix_rate():
     slopes = {"table": np.ones((3, 2)), "encoder": layer}
     updates = optimizer.update(slopes, optimizer.init(slopes))[0]
     assert_close([-step.mean() for step in jax.tree.leaves(updates)], [0.01, 0.2, 0.01, 0.2])
+
+
+@pytest.mark.parametrize("name", ["directau", "simgcl"])
+def test_defaults_that_spread_vectors_hold_on_a_narrow_log_with_a_long_tail(name, real_data):
+    """Here twice the γ, or twice the contrast at a lower rate, loses half the recall or more."""
+    train, test = cfjax.split(cfjax.read(real_data / "raw/ml-latest-small.csv"))
+    own, popular = (cfjax.fit(train, m).evaluate(test)["recall@20"] for m in (name, "popular"))
+    assert own > 1.6 * popular
