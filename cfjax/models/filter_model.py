@@ -12,7 +12,7 @@ from cfjax._base.settings import is_on, setting
 from cfjax.filters import Filter
 from cfjax.graph import Graph
 from cfjax.models.graph_model import GraphModel
-from cfjax.models.sizes import effective_items, rarity
+from cfjax.models.sizes import effective_items, rarity, rounded
 from cfjax.models.trained_model import around
 from cfjax.training import objectives
 from cfjax.training.encoders import signed_noise
@@ -79,7 +79,7 @@ class FilterModel(GraphModel):
             return super().resolved(matrix)
         # A contrast spreads vectors apart, which works against the popular items.
         share = min(effective_items(matrix) / 9000, 1) ** 0.7 / 30 ** rarity(matrix)
-        return self.replace(contrast=float(f"{self._CONTRAST * share:.2g}")).resolved(matrix)
+        return self.replace(contrast=rounded(self._CONTRAST * share, 2)).resolved(matrix)
 
     def search_space(self) -> dict[str, list[Any]]:
         contrast = {"contrast": around(self.contrast, 0.1, 0.3, 2)} if self.contrast else {}

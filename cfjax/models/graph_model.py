@@ -12,7 +12,7 @@ from cfjax import losses
 from cfjax._base.errors import InputError
 from cfjax._base.settings import is_on, setting
 from cfjax.graph import Graph
-from cfjax.models.sizes import effective_items, rarity
+from cfjax.models.sizes import effective_items, rarity, rounded
 from cfjax.models.trained_model import TrainedModel, around
 from cfjax.training import encoders, objectives
 from cfjax.training.forward import ForwardPass, Regulariser
@@ -79,7 +79,7 @@ class GraphModel(TrainedModel):
         return by_size * 10 ** rarity(matrix)
 
     def resolved(self, matrix: sp.csr_array) -> Self:
-        l2 = float(f"{self.usual_l2(matrix):.2g}") if self.l2 is None else self.l2
+        l2 = rounded(self.usual_l2(matrix), 2) if self.l2 is None else self.l2
         return super().resolved(matrix).replace(l2=l2)
 
     def search_space(self) -> dict[str, list[Any]]:

@@ -50,9 +50,9 @@ def popularity_power(matrix: sp.csr_array) -> float:
     return by_density - rarity(matrix)
 
 
-def rounded(value: float) -> float:
-    """To three figures, so that a chosen setting reads well."""
-    return float(f"{value:.3g}")
+def rounded(value: float, figures: int = 3) -> float:
+    """To a few figures, so that a chosen setting reads well."""
+    return float(f"{value:.{figures}g}")
 
 
 def filled(model: Model, **defaults: Any) -> Any:

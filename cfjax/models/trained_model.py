@@ -14,6 +14,7 @@ from jax import Array
 from cfjax._base.errors import InputError
 from cfjax._base.settings import is_on, is_traced, setting
 from cfjax.data import Interactions, read
+from cfjax.models.sizes import rounded
 from cfjax.scoring.embeddings import Embeddings
 from cfjax.scoring.model import Context, Model
 from cfjax.scoring.scorer import Scorer
@@ -40,7 +41,7 @@ _COMPILER_BYTES = 150 << 20
 
 def around(value: float | None, *factors: float) -> list[float]:
     """Multiples of a setting, to two digits."""
-    return [float(f"{(value or 0) * factor:.2g}") for factor in factors]
+    return [rounded((value or 0) * factor, 2) for factor in factors]
 
 
 class TrainedModel(Model):

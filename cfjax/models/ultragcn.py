@@ -14,7 +14,7 @@ from cfjax import losses
 from cfjax._base.settings import is_on, setting
 from cfjax.graph import degree_power, pair_scores
 from cfjax.graph.neighbours import item_neighbours
-from cfjax.models.sizes import breadth, rarity
+from cfjax.models.sizes import breadth, rarity, rounded
 from cfjax.models.trained_model import PLAIN_ADAM, TrainedModel, around
 from cfjax.training.objectives import Negatives, loss_bytes, mean_loss
 from cfjax.training.sampling import Sampler, draw
@@ -102,7 +102,7 @@ class UltraGCN(TrainedModel):
         # Those of a random graph reach about 2 / √degree.
         floor = min(1.6 / (matrix.nnz / breadth(matrix)) ** 0.5, 0.2) * 2 ** rarity(matrix)
         usual = {
-            "l2": float(f"{floor * self.l2_pairs / matrix.nnz:.2g}"),
+            "l2": rounded(floor * self.l2_pairs / matrix.nnz, 2),
             "negative_weight": min(round(items / 15, 1), 300),
         }
         unset = {name: value for name, value in usual.items() if getattr(self, name) is None}
